@@ -1,0 +1,148 @@
+package decision
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/karve/karve/capacity"
+)
+
+// DecisionEngine turns snapshots into decisions. It never changes once made,
+// and is safe for concurrent use.
+type DecisionEngine struct{ cfg Config } //nolint:revive // The name is part of the published design.
+
+// NewDecisionEngine validates cfg, reporting every fault at once, and fills nothing in.
+func NewDecisionEngine(cfg Config) (*DecisionEngine, error) {
+	var missing faults
+	if cfg.Region == "" {
+		missing.check("region", errors.New("is required: give the cluster's region, such as us-west-2"))
+	}
+	if err := append(missing, cfg.faults()...).err(); err != nil {
+		return nil, fmt.Errorf("invalid configuration: %w", err)
+	}
+	return &DecisionEngine{cfg.clone()}, nil
+}
+
+// Decide says which overlays should exist. It does no I/O, reads no clock and
+// changes no argument. Its result is sorted by name and is the same for any
+// order of input. Its only memory is previous: the last result, or nil.
+//
+// Capacity is pooled, and each pool has one overlay: all Compute Savings Plans;
+// the EC2 Instance plans of a family; the RIs of an instance type; and a
+// family's size-flexible RIs, for its other sizes. For Savings Plans the rule is
+//
+//	utilization < threshold && remaining > 0
+//
+// with figures rounded to 1e-6. Remaining dollars add up, and utilization is
+// weighted by commitment. For RIs, Decide applies AWS's billing rules to the
+// running instances; the rule is that a pool is below the threshold and has a
+// whole instance idle. A zonal pool passes for its zone only.
+//
+// A decision is unknown when a part or figure that it needs is missing,
+// malformed, or dated more than MaxAge from now. Other decisions go on.
+//
+// The first of these that applies settles a decision. "Existed" means
+// ShouldExist in previous.
+//
+//  1. The commitments end within ExpiryLead, are absent from a fresh inventory,
+//     or are outside the configuration: [Gone] if it existed, else no decision.
+//  2. It is unknown: [Held] if it existed and has been held for less than
+//     HoldFor, else [Unknown]. A held overlay keeps its selection, and takes its
+//     weight, price and NodePools from the configuration.
+//  3. The rule fails, or less is idle than Damping asks: [Full].
+//  4. It was Full, and is within ResumeMargin of the threshold: [Full].
+//  5. It did not exist, and the rule has held for less than CreateDelay: [Waiting].
+//  6. Otherwise: [Idle].
+func (e *DecisionEngine) Decide(s capacity.Snapshot, previous []OverlayDecision, now time.Time) []OverlayDecision {
+	p := &pass{Config: e.cfg, snapshot: s, now: now.UTC(), listed: map[string]*candidate{}, ended: map[string]bool{}}
+	p.listPlans()
+	p.listReserved()
+
+	before := byName(previous)
+	decisions := make([]OverlayDecision, 0, len(p.listed))
+	for name, c := range p.listed {
+		decisions = append(decisions, p.settle(c, before[name]))
+	}
+	for name, prev := range before {
+		if prev.ShouldExist && p.listed[name] == nil {
+			decisions = append(decisions, p.settleUnlisted(prev))
+		}
+	}
+	slices.SortFunc(decisions, func(a, b OverlayDecision) int { return cmp.Compare(a.Name, b.Name) })
+	return decisions
+}
+
+// pass is the state of one call of Decide.
+type pass struct {
+	Config
+	snapshot capacity.Snapshot
+	now      time.Time
+	// listed holds, by name, the overlays that live commitments call for.
+	listed map[string]*candidate
+	// ended holds the names that commitments which have ended would call for.
+	ended map[string]bool
+}
+
+// candidate is an overlay as the snapshot alone sees it, before any history.
+type candidate struct {
+	OverlayDecision
+	// doubt says why the decision is unknown, if it is.
+	doubt string
+	// passes says that the rule holds and enough is idle. Message has the grounds.
+	passes bool
+	// utilization is that of the emptiest pool that passes.
+	utilization float64
+}
+
+func (p *pass) list(c *candidate) {
+	// Hyphens let odd names meet: "a-b.c" and "a.b-c".
+	if other := p.listed[c.Name]; other != nil {
+		if other.Family+other.InstanceType < c.Family+c.InstanceType {
+			c = other
+		}
+		c.doubt = "two instance types share this overlay's name; correct them in the source"
+	}
+	p.listed[c.Name] = c
+}
+
+func (p *pass) counts(account string) bool {
+	return p.OnlyAccount == "" || account == "" || account == p.OnlyAccount
+}
+
+func (p *pass) enabled(kind capacity.Kind, family string) bool {
+	return !slices.Contains(p.Disabled, kind) && !p.Families[family].Disabled
+}
+
+func (p *pass) hasEnded(end time.Time) bool {
+	return !end.IsZero() && !p.now.Add(p.ExpiryLead).Before(end)
+}
+
+func (p *pass) threshold(family string) float64 {
+	return round(cmp.Or(p.Families[family].UtilizationThreshold, p.UtilizationThreshold))
+}
+
+// byName indexes decisions. Of two with one name it keeps the same one in any order.
+func byName(decisions []OverlayDecision) map[string]OverlayDecision {
+	index := make(map[string]OverlayDecision, len(decisions))
+	rank := func(d OverlayDecision) string {
+		return fmt.Sprint(d.ShouldExist, d.Reason, d.Since.UTC(), d.Kind, d.Weight, d.Price, d.Requirements, d.Commitments)
+	}
+	for _, d := range decisions {
+		if other, repeated := index[d.Name]; !repeated || rank(d) < rank(other) {
+			index[d.Name] = d
+		}
+	}
+	return index
+}
+
+// round drops the residue that floating-point sums leave.
+func round(x float64) float64 {
+	if math.Abs(x) > 1e9 {
+		return x
+	}
+	return math.Round(x*1e6)/1e6 + 0 // Adding zero turns -0 into 0.
+}

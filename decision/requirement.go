@@ -1,0 +1,119 @@
+package decision
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Requirement selects offerings by a label, as in a NodePool.
+type Requirement struct {
+	Key      string   `json:"key"`
+	Operator Operator `json:"operator"`
+	Values   []string `json:"values,omitempty"`
+}
+
+// Operator relates a label to a requirement's values.
+type Operator string
+
+// The operators that Karpenter supports.
+const (
+	In           Operator = "In"
+	NotIn        Operator = "NotIn"
+	Exists       Operator = "Exists"
+	DoesNotExist Operator = "DoesNotExist"
+	Gt           Operator = "Gt"
+	Lt           Operator = "Lt"
+	Gte          Operator = "Gte"
+	Lte          Operator = "Lte"
+)
+
+const (
+	awsDomain = "karpenter.k8s.aws"
+
+	keyCapacityType = "karpenter.sh/capacity-type"
+	keyNodePool     = "karpenter.sh/nodepool"
+	keyRegion       = "topology.kubernetes.io/region"
+	keyZone         = "topology.kubernetes.io/zone"
+	keyOS           = "kubernetes.io/os"
+	keyInstanceType = "node.kubernetes.io/instance-type"
+	keyFamily       = awsDomain + "/instance-family"
+	keySize         = awsDomain + "/instance-size"
+
+	maxRequirements = 100
+)
+
+// awsLabels are what the AWS provider's CRD allows under its domain and
+// Karpenter's controller then accepts, each after "instance-".
+var awsLabels = strings.Fields(`accelerator-count accelerator-manufacturer accelerator-name capability-flex category
+	cpu cpu-manufacturer cpu-sustained-clock-speed-mhz ebs-bandwidth encryption-in-transit-supported family generation
+	gpu-count gpu-manufacturer gpu-memory gpu-name hypervisor local-nvme memory network-bandwidth size`)
+
+func in(key string, values ...string) Requirement {
+	return Requirement{Key: key, Operator: In, Values: values}
+}
+
+func (r Requirement) clone() Requirement {
+	r.Values = append([]string(nil), r.Values...)
+	return r
+}
+
+func (r Requirement) equal(other Requirement) bool {
+	return r.Key == other.Key && r.Operator == other.Operator && slices.Equal(r.Values, other.Values)
+}
+
+func cloneRequirements(requirements []Requirement) []Requirement {
+	var clones []Requirement
+	for _, r := range requirements {
+		clones = append(clones, r.clone())
+	}
+	return clones
+}
+
+func (r Requirement) validate() error {
+	if err := validateKey(r.Key); err != nil {
+		return err
+	}
+	switch r.Operator {
+	case In, NotIn:
+		if len(r.Values) == 0 {
+			return fmt.Errorf("operator %s needs at least one value", r.Operator)
+		}
+	case Gt, Lt, Gte, Lte:
+		if _, err := strconv.ParseUint(strings.Join(r.Values, ","), 10, 63); err != nil {
+			return fmt.Errorf("operator %s needs one whole number, zero or more, not %q", r.Operator, r.Values)
+		}
+	case Exists, DoesNotExist:
+		if len(r.Values) > 0 {
+			return fmt.Errorf("operator %s takes no values; remove them, or use In or NotIn", r.Operator)
+		}
+	default:
+		return fmt.Errorf("operator %q is not one of In, NotIn, Exists, DoesNotExist, Gt, Lt, Gte and Lte", r.Operator)
+	}
+	for _, value := range r.Values {
+		if value != "" && !isLabelValue(value) {
+			return fmt.Errorf("value %q is not a Kubernetes label value", value)
+		}
+	}
+	return nil
+}
+
+func validateKey(key string) error {
+	domain, name, hasDomain := strings.Cut(key, "/")
+	if !hasDomain {
+		domain, name = "", key
+	}
+	if !isLabelValue(name) || (hasDomain && !isSubdomain(domain)) {
+		return fmt.Errorf("key %q is not a Kubernetes label key", key)
+	}
+	if key == "kubernetes.io/hostname" || (strings.HasSuffix(domain, "karpenter.sh") && key != keyCapacityType && key != keyNodePool) {
+		return fmt.Errorf("key %q is one that Karpenter refuses in an overlay", key)
+	}
+	label, _ := strings.CutPrefix(key, awsDomain+"/instance-")
+	if strings.HasSuffix(domain, awsDomain) && !slices.Contains(awsLabels, label) {
+		return fmt.Errorf("key %q is one that the AWS provider refuses in an overlay; it takes %s/instance- followed by one of %s",
+			key, awsDomain, strings.Join(awsLabels, ", "))
+	}
+	return nil
+}

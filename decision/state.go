@@ -1,0 +1,125 @@
+package decision
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/karve/karve/capacity"
+)
+
+// settle applies the state table to an overlay that the snapshot lists.
+// prev is the zero decision if there was none.
+func (p *pass) settle(c *candidate, prev OverlayDecision) OverlayDecision {
+	d := c.OverlayDecision
+	switch {
+	case c.doubt != "":
+		return p.settleUnknown(d, prev, c.doubt)
+	case !c.passes:
+		return p.conclude(d, prev, Full, d.Message)
+	case prev.ShouldExist:
+		return p.conclude(d, prev, Idle, d.Message)
+	}
+	if resume := round(p.threshold(d.Family) - p.Damping.ResumeMargin); prev.Reason == Full && c.utilization >= resume {
+		return p.conclude(d, prev, Full, fmt.Sprintf("%s, but it was full and damping.resumeMargin waits for less than %s%%", d.Message, number(resume)))
+	}
+	if waited := p.now.Sub(p.since(prev, Waiting)); waited < p.Damping.CreateDelay {
+		return p.conclude(d, prev, Waiting, fmt.Sprintf("%s, but for only %v of damping.createDelay (%v)", d.Message, waited.Round(time.Second), p.Damping.CreateDelay))
+	}
+	return p.conclude(d, prev, Idle, d.Message)
+}
+
+// settleUnlisted applies the state table to an overlay that exists although the
+// snapshot lists no live commitment for it.
+func (p *pass) settleUnlisted(prev OverlayDecision) OverlayDecision {
+	subject, region := subjectOf(prev)
+	d := p.describe(subject)
+	d.Name, d.Requirements = prev.Name, cloneRequirements(prev.Requirements)
+	d.Commitments = append(d.Commitments, prev.Commitments...)
+
+	live := func(c Commitment) bool { return !p.hasEnded(c.End) }
+	doubt := p.inventoryDoubt(d.Kind)
+	var why string
+	switch {
+	case validateKind(d.Kind) != nil || !strings.HasPrefix(d.Name, p.stem(d.Kind)):
+		why = fmt.Sprintf("the overlay is not one that namePrefix %q gives", p.NamePrefix)
+	case region != "" && region != p.Region:
+		why = fmt.Sprintf("the overlay is for region %q, not %s", region, p.Region)
+	case !p.enabled(d.Kind, d.Family):
+		why = "its kind or family is disabled in the configuration"
+	case p.ended[d.Name] || (len(d.Commitments) > 0 && !slices.ContainsFunc(d.Commitments, live)):
+		why = fmt.Sprintf("its commitments have ended, or end within expiryLead (%v)", p.ExpiryLead)
+	case doubt == "":
+		why = "the inventory no longer lists a commitment for it"
+	default:
+		return p.settleUnknown(d, prev, doubt)
+	}
+	d.Weight, d.Price = prev.Weight, prev.Price
+	return p.conclude(d, prev, Gone, why)
+}
+
+func (p *pass) settleUnknown(d, prev OverlayDecision, doubt string) OverlayDecision {
+	d.Plans, d.Reserved = nil, nil
+	if !prev.ShouldExist {
+		return p.conclude(d, prev, Unknown, doubt)
+	}
+	if p.now.Sub(p.since(prev, Held)) >= p.HoldFor {
+		return p.conclude(d, prev, Unknown, fmt.Sprintf("%s; the overlay has outlasted holdFor (%v)", doubt, p.HoldFor))
+	}
+	if len(prev.Requirements) > 0 {
+		d.Requirements = p.narrow(slices.DeleteFunc(cloneRequirements(prev.Requirements), func(r Requirement) bool { return r.Key == keyNodePool }))
+	}
+	// An overlay that was edited by hand must not make Build refuse all the others.
+	if !slices.ContainsFunc(d.Requirements, onDemand().equal) || d.Validate() != nil {
+		return p.conclude(d, prev, Unknown, doubt+"; holdFor does not apply, because the overlay has no valid on-demand selection")
+	}
+	return p.conclude(d, prev, Held, fmt.Sprintf("%s; the overlay is kept for holdFor (%v)", doubt, p.HoldFor))
+}
+
+func (p *pass) conclude(d, prev OverlayDecision, reason Reason, message string) OverlayDecision {
+	d.Reason, d.Since, d.Message = reason, p.since(prev, reason), message
+	d.ShouldExist = reason == Idle || reason == Held
+	switch {
+	case !d.ShouldExist:
+		d.Action = Delete
+	case prev.ShouldExist:
+		d.Action = Keep
+	default:
+		d.Action = Create
+	}
+	return d
+}
+
+// since returns when reason began, supposing that it applies now.
+func (p *pass) since(prev OverlayDecision, reason Reason) time.Time {
+	if prev.Reason != reason || prev.Since.IsZero() || prev.Since.After(p.now) {
+		return p.now
+	}
+	return prev.Since.UTC()
+}
+
+// subjectOf reads back what describe selected. The engine's own requirements
+// precede the configured ones, so the first of each key is the engine's.
+func subjectOf(d OverlayDecision) (s subject, region string) {
+	s.kind = d.Kind
+	if s.kind == capacity.ComputeSavingsPlan {
+		return s, ""
+	}
+	for _, r := range d.Requirements {
+		if r.Operator != In || len(r.Values) != 1 {
+			continue
+		}
+		switch value := r.Values[0]; {
+		case r.Key == keyRegion && region == "":
+			region = value
+		case r.Key == keyFamily && s.family == "":
+			s.family = value
+		case r.Key == keyInstanceType && s.family == "":
+			s.family, s.instanceType = capacity.FamilyOf(value), value
+		case r.Key == keyOS && s.platform == "" && s.kind == capacity.ReservedInstances:
+			s.platform = capacity.Platform(value)
+		}
+	}
+	return s, region
+}
