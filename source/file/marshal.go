@@ -1,0 +1,137 @@
+package file
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/karve/karve/capacity"
+	"github.com/karve/karve/internal/spelling"
+)
+
+// Marshal returns s as a snapshot file that [Parse] and [New] read back as s,
+// with its times in UTC and its text as valid UTF-8. It refuses an invalid snapshot.
+//
+// The file is JSON with one entry a line. That is YAML too, and its closing
+// brace makes any copy that is cut short an error.
+func Marshal(s capacity.Snapshot) ([]byte, error) {
+	w := &writer{err: s.Validate()}
+	fmt.Fprintf(w, "{\n  \"version\": %d,\n  \"asOf\": {", formatVersion)
+	for i, p := range partsOf(&s.AsOf) {
+		w.startLine(i)
+		fmt.Fprintf(w, "%q: ", p.key)
+		if p.asOf.IsZero() {
+			w.value(unknownTime)
+		} else {
+			w.value(p.asOf.UTC())
+		}
+	}
+	w.WriteString("\n  }")
+	writeList(w, "savingsPlans", !s.AsOf.SavingsPlans.IsZero(), s.SavingsPlans, w.plan)
+	writeList(w, "reservedInstances", !s.AsOf.ReservedInstances.IsZero(), s.ReservedInstances, w.reserved)
+	writeList(w, "running", !s.AsOf.Running.IsZero(), s.Running, w.running)
+	writeList(w, "warnings", false, s.Warnings, func(warning string) { w.value(warning) })
+	w.WriteString("\n}\n")
+	if w.err != nil {
+		return nil, fmt.Errorf("saving a snapshot: %w", w.err)
+	}
+	return w.Bytes(), nil
+}
+
+// writer builds the file, and keeps the first error.
+type writer struct {
+	bytes.Buffer
+	err error
+}
+
+func writeList[T any](w *writer, key string, known bool, entries []T, write func(T)) {
+	if !known && len(entries) == 0 {
+		return
+	}
+	fmt.Fprintf(w, ",\n  %q: [", key)
+	for i, entry := range entries {
+		w.startLine(i)
+		write(entry)
+	}
+	if len(entries) > 0 {
+		w.WriteString("\n  ")
+	}
+	w.WriteString("]")
+}
+
+func (w *writer) startLine(index int) {
+	if index > 0 {
+		w.WriteString(",")
+	}
+	w.WriteString("\n    ")
+}
+
+func (w *writer) value(v any) {
+	text, err := json.Marshal(v)
+	w.err = cmp.Or(w.err, err)
+	w.Write(text)
+}
+
+// account refuses an account that would be read back as another, or not at all.
+func (w *writer) account(account string) string {
+	if read, err := spelling.Account(account); w.err == nil && (err != nil || read != account) {
+		w.err = fmt.Errorf("account %q is nearly an AWS account id; give exactly its 12 digits", account)
+	}
+	return account
+}
+
+func (w *writer) plan(p capacity.SavingsPlan) {
+	entry := struct {
+		ID          string        `json:"id,omitzero"`
+		Kind        capacity.Kind `json:"kind"`
+		Account     string        `json:"account,omitzero"`
+		Region      string        `json:"region,omitzero"`
+		Family      string        `json:"family,omitzero"`
+		End         time.Time     `json:"end,omitzero"`
+		Commitment  float64       `json:"commitmentDollarsPerHour,omitzero"`
+		Utilization *utilization  `json:"utilizationPercent,omitzero"`
+		Remaining   *float64      `json:"remainingDollarsPerHour,omitzero"`
+	}{p.ID, p.Kind, w.account(p.Account), p.Region, p.Family, p.End.UTC(), p.CommitmentDollarsPerHour, nil, nil}
+	if p.Usage != nil {
+		entry.Utilization, entry.Remaining = new(utilization(p.Usage.UtilizationPercent)), &p.Usage.RemainingDollarsPerHour
+	}
+	w.value(entry)
+}
+
+// utilization is written with a percent sign where it would be refused as a fraction.
+type utilization float64
+
+func (u utilization) MarshalJSON() ([]byte, error) {
+	if looksLikeFraction(float64(u)) {
+		return fmt.Appendf(nil, `"%v%%"`, float64(u)), nil
+	}
+	return json.Marshal(float64(u))
+}
+
+func (w *writer) reserved(ri capacity.ReservedInstance) {
+	w.value(struct {
+		ID           string            `json:"id,omitzero"`
+		Account      string            `json:"account,omitzero"`
+		InstanceType string            `json:"instanceType"`
+		Region       string            `json:"region"`
+		Zone         string            `json:"zone,omitzero"`
+		Count        int               `json:"count"`
+		IsLowerBound bool              `json:"countIsLowerBound,omitzero"`
+		Platform     capacity.Platform `json:"platform,omitzero"`
+		Tenancy      capacity.Tenancy  `json:"tenancy,omitzero"`
+		End          time.Time         `json:"end,omitzero"`
+	}{ri.ID, w.account(ri.Account), ri.InstanceType, ri.Region, ri.Zone, ri.Count, ri.CountIsLowerBound, ri.Platform, ri.Tenancy, ri.End.UTC()})
+}
+
+func (w *writer) running(c capacity.InstanceCount) {
+	w.value(struct {
+		Account      string            `json:"account,omitzero"`
+		InstanceType string            `json:"instanceType"`
+		Zone         string            `json:"zone"`
+		Count        int               `json:"count"`
+		Platform     capacity.Platform `json:"platform,omitzero"`
+		Tenancy      capacity.Tenancy  `json:"tenancy,omitzero"`
+	}{w.account(c.Account), c.InstanceType, c.Zone, c.Count, c.Platform, c.Tenancy})
+}

@@ -1,0 +1,174 @@
+package file
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/karve/karve/capacity"
+	"github.com/karve/karve/internal/spelling"
+	"github.com/karve/karve/internal/yamldoc"
+	"github.com/karve/karve/source"
+)
+
+const (
+	formatVersion = 1
+	// unknownTime stands in asOf for a part that is not known.
+	unknownTime = "unknown"
+)
+
+var errNoLists = errors.New("the file lists nothing")
+
+// Parse reads the contents of a snapshot file, as [New] does. Parts that the
+// file does not date are as of now.
+func Parse(data []byte, now time.Time) (capacity.Snapshot, error) {
+	s, err := parseSnapshot(data, now)
+	if err != nil {
+		return capacity.Snapshot{}, fmt.Errorf("%w: %w", classOf(err), err)
+	}
+	return s, nil
+}
+
+func classOf(parseErr error) error {
+	if errors.Is(parseErr, yamldoc.ErrEmpty) || errors.Is(parseErr, errNoLists) {
+		return source.ErrNoData
+	}
+	return source.ErrMisconfigured
+}
+
+func parseSnapshot(data []byte, now time.Time) (capacity.Snapshot, error) {
+	root, err := yamldoc.Parse(data, maxFileMiB)
+	if err != nil {
+		return capacity.Snapshot{}, err
+	}
+	if isAWSOutput(root) && root.IsMapping() {
+		return capacity.Snapshot{}, fmt.Errorf("key %s is that of the AWS CLI's output, which is an RI inventory and not a whole snapshot; give it as an inventory, or spell the key reservedInstances", awsKey)
+	}
+	return readSnapshot(root, now, owner{})
+}
+
+// owner is the region and account of entries that name none.
+type owner struct{ region, account string }
+
+// snapshotReader gathers a snapshot from a file's keys.
+type snapshotReader struct {
+	capacity.Snapshot
+	// stated is what the file says of all its entries; fallback is what the caller does.
+	stated, fallback owner
+	// listed holds the keys of the lists that the file has.
+	listed map[string]bool
+}
+
+func readSnapshot(root *yamldoc.Value, now time.Time, fallback owner) (capacity.Snapshot, error) {
+	if err := checkFormat(root); err != nil {
+		return capacity.Snapshot{}, err
+	}
+	r := &snapshotReader{fallback: fallback, listed: map[string]bool{}}
+	list := func(key string, read yamldoc.Reader) yamldoc.Field {
+		return yamldoc.Optional(key, func(v *yamldoc.Value) { r.listed[key] = true; read(v) })
+	}
+	datedByPart := false
+	yamldoc.Mapping(
+		optional("version", new(int), yamldoc.Int),
+		optional("region", &r.stated.region, parseRegion),
+		optional("account", &r.stated.account, spelling.Account),
+		list("savingsPlans", r.readPlans),
+		list("reservedInstances", r.readReserved),
+		list("running", r.readRunning),
+		yamldoc.Optional("warnings", yamldoc.Scalars(&r.Warnings, `"a sentence"`, yamldoc.Verbatim)),
+		yamldoc.Optional("asOf", func(v *yamldoc.Value) {
+			if datedByPart = v.IsMapping(); datedByPart {
+				r.readDates(v)
+			} else {
+				yamldoc.Scalar(&now, parseAsOf)(v)
+			}
+		}),
+	)(root)
+	if err := root.Err(); err != nil {
+		return capacity.Snapshot{}, err
+	}
+	if datedByPart {
+		return r.Snapshot, nil
+	}
+	if len(r.listed) == 0 {
+		return capacity.Snapshot{}, fmt.Errorf("%w; give savingsPlans, reservedInstances or running, with [] for none", errNoLists)
+	}
+	for _, p := range partsOf(&r.AsOf) {
+		if r.listed[p.list] {
+			*p.asOf = now
+		}
+	}
+	return r.Snapshot, nil
+}
+
+// checkFormat refuses another format by name, before its keys are called unknown.
+func checkFormat(root *yamldoc.Value) error {
+	for key, what := range map[string]string{"overlayManagement": "a configuration", "decisions": "a list of decisions", "apiVersion": "a Kubernetes manifest"} {
+		if v := root.Get(key); v != nil && root.Get("version") == nil {
+			v.Errorf("this file is %s, not a snapshot, which has savingsPlans, reservedInstances or running", what)
+		}
+	}
+	if v := root.Get("version"); v != nil && !v.IsNull() {
+		version := formatVersion
+		yamldoc.Scalar(&version, yamldoc.Int)(v)
+		if version > formatVersion {
+			v.Errorf("format version %d is newer than version %d, which this release reads; upgrade Karve", version, formatVersion)
+		} else if version < 1 {
+			v.Errorf("there is no format version %d; write %d", version, formatVersion)
+		}
+	}
+	return root.Err()
+}
+
+// part is a key of asOf, and the list that it dates.
+type part struct {
+	key, list string
+	asOf      *time.Time
+}
+
+func partsOf(a *capacity.AsOf) []part {
+	return []part{
+		{"savingsPlans", "savingsPlans", &a.SavingsPlans},
+		{"utilization", "savingsPlans", &a.Utilization},
+		{"reservedInstances", "reservedInstances", &a.ReservedInstances},
+		{"running", "running", &a.Running},
+	}
+}
+
+// readDates reads an asOf that dates each part. A date with no list is a sign of a cut file.
+func (r *snapshotReader) readDates(v *yamldoc.Value) {
+	var fields []yamldoc.Field
+	for _, p := range partsOf(&r.AsOf) {
+		fields = append(fields, yamldoc.Field{Key: p.key, Required: r.listed[p.list] || len(r.listed) == 0, Read: func(date *yamldoc.Value) {
+			yamldoc.Scalar(p.asOf, parseAsOf)(date)
+			if !p.asOf.IsZero() && p.key == p.list && !r.listed[p.list] {
+				date.Errorf("the file has no %s; add the list, with [] for none, or write %s here", p.list, unknownTime)
+			}
+		}})
+	}
+	yamldoc.Mapping(fields...)(v)
+}
+
+func parseAsOf(text string) (time.Time, error) {
+	if strings.EqualFold(text, unknownTime) {
+		return time.Time{}, nil
+	}
+	return yamldoc.Time(text)
+}
+
+func parseRegion(text string) (string, error) {
+	region, _ := yamldoc.Lower(text)
+	if capacity.RegionOf(region) != region {
+		return "", fmt.Errorf("%s is not a region such as us-west-2", yamldoc.Quote(text))
+	}
+	return region, nil
+}
+
+func optional[T any](key string, dst *T, parse func(string) (T, error)) yamldoc.Field {
+	return yamldoc.Optional(key, yamldoc.Scalar(dst, parse))
+}
+
+func required[T any](key string, dst *T, parse func(string) (T, error)) yamldoc.Field {
+	return yamldoc.Required(key, yamldoc.Scalar(dst, parse))
+}
