@@ -44,6 +44,16 @@ func NewProvider(types []catalog.Type, reservations ...Reservation) *Provider {
 	return p
 }
 
+// Edit changes every type in place, such as its prices or overhead, and returns p.
+func (p *Provider) Edit(edit func(*cloudprovider.InstanceType)) *Provider {
+	for _, its := range p.byOS {
+		for _, it := range its {
+			edit(it)
+		}
+	}
+	return p
+}
+
 // GetInstanceTypes lists Windows types for a pool made with [Windows], and Linux types otherwise.
 func (p *Provider) GetInstanceTypes(_ context.Context, pool *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
 	cached := p.byOS[corev1.Linux]

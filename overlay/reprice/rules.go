@@ -1,0 +1,149 @@
+package reprice
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+)
+
+// rule is an overlay, ready to match.
+type rule struct {
+	// rank is the place in Karpenter's order, in which the first match wins.
+	rank         int
+	price        string
+	requirements scheduling.Requirements
+}
+
+// indexKeys are the labels that narrow a rule down the most, best first.
+var indexKeys = []string{corev1.LabelInstanceTypeStable, "karpenter.k8s.aws/instance-family"}
+
+// ruleSet never changes once compiled. Nil is the empty one.
+type ruleSet struct {
+	specs []v1alpha1.NodeOverlaySpec
+	// keys are all the labels that the rules test.
+	keys []string
+	// indexed files a rule under each value that it lists for one of indexKeys,
+	// so that a type is tested against a few rules and not all.
+	indexed   map[string]map[string][]*rule
+	unindexed []*rule
+}
+
+func compile(overlays []*v1alpha1.NodeOverlay) *ruleSet {
+	if len(overlays) == 0 {
+		return nil
+	}
+	var list v1alpha1.NodeOverlayList
+	for _, o := range overlays {
+		list.Items = append(list.Items, *o)
+	}
+	list.OrderByWeight()
+
+	s := &ruleSet{indexed: map[string]map[string][]*rule{}}
+	keys := sets.New[string]()
+	for rank, o := range list.Items {
+		r := &rule{rank: rank, price: *cmp.Or(o.Spec.Price, o.Spec.PriceAdjustment), requirements: scheduling.NewRequirements()}
+		for _, requirement := range o.Spec.Requirements {
+			r.requirements.Add(scheduling.NewRequirement(requirement.Key, requirement.Operator, requirement.Values...))
+		}
+		maps.Copy(keys, r.requirements.Keys())
+		s.specs = append(s.specs, o.Spec)
+		s.file(r)
+	}
+	s.keys = keys.UnsortedList()
+	return s
+}
+
+func (s *ruleSet) file(r *rule) {
+	for _, key := range indexKeys {
+		requirement := r.requirements.Get(key)
+		if requirement.Operator() != corev1.NodeSelectorOpIn {
+			continue
+		}
+		if s.indexed[key] == nil {
+			s.indexed[key] = map[string][]*rule{}
+		}
+		for _, value := range requirement.Values() {
+			s.indexed[key][value] = append(s.indexed[key][value], r)
+		}
+		return
+	}
+	s.unindexed = append(s.unindexed, r)
+}
+
+func (s *ruleSet) equal(other *ruleSet) bool {
+	if s == nil || other == nil {
+		return s == other
+	}
+	return equality.Semantic.DeepEqual(s.specs, other.specs)
+}
+
+// matcher finds the rules for the types of one NodePool. It reuses its buffers.
+type matcher struct {
+	*ruleSet
+	pool   scheduling.Requirements
+	labels scheduling.Requirements
+	found  []*rule
+}
+
+func newMatcher(rules *ruleSet, nodePool *karpv1.NodePool) *matcher {
+	// As in Karpenter, a pool's name and template labels count, and its requirements do not.
+	pool := scheduling.NewLabelRequirements(nodePool.Spec.Template.Labels)
+	pool.Add(scheduling.NewRequirement(karpv1.NodePoolLabelKey, corev1.NodeSelectorOpIn, nodePool.Name))
+	return &matcher{ruleSet: rules, pool: pool, labels: scheduling.NewRequirements()}
+}
+
+// selecting returns the rules that select the type, in order. The next call overwrites them.
+func (m *matcher) selecting(it *cloudprovider.InstanceType) []*rule {
+	m.found = append(m.found[:0], m.unindexed...)
+	for key, byValue := range m.indexed {
+		m.found = appendListed(m.found, byValue, m.label(it, key))
+	}
+	if len(m.found) == 0 {
+		return nil
+	}
+	slices.SortFunc(m.found, func(a, b *rule) int { return cmp.Compare(a.rank, b.rank) })
+
+	clear(m.labels)
+	for _, key := range m.keys {
+		if label := m.label(it, key); label != nil {
+			m.labels[key] = label
+		}
+	}
+	return slices.DeleteFunc(slices.Compact(m.found), func(r *rule) bool { return !m.labels.IsCompatible(r.requirements) })
+}
+
+// label is what the type and the pool together say of key, or nil if neither names it.
+func (m *matcher) label(it *cloudprovider.InstanceType, key string) *scheduling.Requirement {
+	own, pools := it.Requirements[key], m.pool[key]
+	if own != nil && pools != nil {
+		return own.Intersection(pools)
+	}
+	return cmp.Or(own, pools)
+}
+
+// appendListed appends the rules that list a value which the label may have.
+func appendListed(rules []*rule, byValue map[string][]*rule, label *scheduling.Requirement) []*rule {
+	if label == nil {
+		return rules
+	}
+	if label.Operator() == corev1.NodeSelectorOpIn {
+		for _, value := range label.Values() {
+			rules = append(rules, byValue[value]...)
+		}
+		return rules
+	}
+	for value, listed := range byValue {
+		if label.Has(value) {
+			rules = append(rules, listed...)
+		}
+	}
+	return rules
+}
