@@ -70,6 +70,9 @@ type ReservedFigures struct {
 	// IdleUnits is the idle capacity in AWS's normalized units, where an xlarge
 	// is 8. It is zero for a type whose factor is not known.
 	IdleUnits float64 `json:"idleUnits"`
+	// ExcessUnits is, in the same units, the running instances that these RIs
+	// could cover but have no room for.
+	ExcessUnits float64 `json:"excessUnits,omitempty"`
 }
 
 // Commitment is a Savings Plan or an RI purchase.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -137,12 +136,4 @@ func byName(decisions []OverlayDecision) map[string]OverlayDecision {
 		}
 	}
 	return index
-}
-
-// round drops the residue that floating-point sums leave.
-func round(x float64) float64 {
-	if math.Abs(x) > 1e9 {
-		return x
-	}
-	return math.Round(x*1e6)/1e6 + 0 // Adding zero turns -0 into 0.
 }

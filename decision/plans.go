@@ -77,10 +77,10 @@ func (p *pass) judgePlans(s subject, plans []*capacity.SavingsPlan, stale string
 	case remaining <= 0:
 		c.Message = fmt.Sprintf("nothing remains of the commitment, at %s%% used", used)
 	case remaining < least:
-		c.Message = fmt.Sprintf("$%s/h is idle, less than damping.minRemainingDollarsPerHour (%s)", brief(remaining, least), number(least))
+		c.Message = fmt.Sprintf("$%s/h is idle, less than damping.minRemainingDollarsPerHour (%s)", dollars(remaining, least), number(least))
 	default:
 		c.passes = true
-		c.Message = fmt.Sprintf("$%s/h is idle and %s%% is used, below the %s%% threshold", brief(remaining, 0), used, number(threshold))
+		c.Message = fmt.Sprintf("$%s/h is idle and %s%% is used, below the %s%% threshold", dollars(remaining, 0), used, number(threshold))
 	}
 	return c
 }
@@ -127,9 +127,9 @@ func poolPlans(plans []*capacity.SavingsPlan) (pool PlanFigures, doubt string) {
 // commitmentOf returns the reported commitment, else the one that the usage implies, else zero.
 func commitmentOf(plan *capacity.SavingsPlan) float64 {
 	derived := plan.Usage.RemainingDollarsPerHour / (1 - round(plan.Usage.UtilizationPercent)/100)
-	for _, dollars := range []float64{plan.CommitmentDollarsPerHour, derived} {
-		if round(dollars) > 0 && !math.IsInf(dollars, 1) {
-			return dollars
+	for _, commitment := range []float64{plan.CommitmentDollarsPerHour, derived} {
+		if round(commitment) > 0 && !math.IsInf(commitment, 1) {
+			return commitment
 		}
 	}
 	return 0

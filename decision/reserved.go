@@ -129,9 +129,14 @@ func (p *pass) tally(s subject, h *holding, unit string) tally {
 		t.Count += ri.Count
 		t.CountIsLowerBound = t.CountIsLowerBound || ri.CountIsLowerBound
 	}
-	var bought, used float64
+	var bought, used, excess float64
 	for _, pool := range h.pools {
 		bought, used = bought+pool.Bought, used+pool.Used
+		// What a zonal pool cannot cover goes on to the regional one, which comes last.
+		if pool.Scope != billing.Zonal {
+			excess = 0
+		}
+		excess += pool.Excess
 		idle := pool.Idle(unit)
 		t.Idle += idle
 		whole := idle > 0 || (s.otherSizes() && len(billing.SizesWithin(s.family, pool.Bought-pool.Used)) > 0)
@@ -150,7 +155,7 @@ func (p *pass) tally(s subject, h *holding, unit string) tally {
 		t.UtilizationPercent = round(100 * used / bought)
 	}
 	if _, known := billing.Units(unit); known {
-		t.IdleUnits = bought - used
+		t.IdleUnits, t.ExcessUnits = bought-used, excess
 	}
 	return t
 }
@@ -220,9 +225,7 @@ func whyFull(h *holding, t tally, unit string, threshold float64) string {
 
 func smallestType(ris []*capacity.ReservedInstance) string {
 	return slices.MinFunc(ris, func(a, b *capacity.ReservedInstance) int {
-		x, _ := billing.Units(a.InstanceType)
-		y, _ := billing.Units(b.InstanceType)
-		return cmp.Or(cmp.Compare(x, y), cmp.Compare(a.InstanceType, b.InstanceType))
+		return billing.CompareSizes(a.InstanceType, b.InstanceType)
 	}).InstanceType
 }
 

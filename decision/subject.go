@@ -3,7 +3,6 @@ package decision
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/karve/karve/capacity"
@@ -80,16 +79,4 @@ func (p *pass) narrow(selection []Requirement) []Requirement {
 
 func sortCommitments(commitments []Commitment) {
 	slices.SortFunc(commitments, func(a, b Commitment) int { return cmp.Or(cmp.Compare(a.ID, b.ID), a.End.Compare(b.End)) })
-}
-
-// number prints a figure as the engine compares it.
-func number(x float64) string { return strconv.FormatFloat(round(x), 'f', -1, 64) }
-
-// brief prints a figure to two decimals, unless that would carry it onto or over the limit.
-func brief(x, limit float64) string {
-	short, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'f', 2, 64), 64)
-	if cmp.Compare(short, limit) != cmp.Compare(round(x), limit) {
-		return number(x)
-	}
-	return number(short)
 }

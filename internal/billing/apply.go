@@ -151,13 +151,14 @@ func (p *Pool) apply(family []*typeDemand) {
 	open.spend(types, sameClass)
 	p.Used = p.Bought - exact.total - open.total
 
-	if p.Scope != Zonal {
-		return
-	}
-	// Instances with no zone may be here, and may as well be using another pool.
 	for _, t := range types {
-		for _, row := range t.rows {
-			if row.Zone == p.Members[0].Region && (row.class == p.Class || open.byBuyer != nil) {
+		for i := range t.rows {
+			row := &t.rows[i]
+			if sameClass(row) {
+				p.Excess += row.left
+			}
+			// Instances with no zone may be here, and may as well be using another pool.
+			if p.Scope == Zonal && row.Zone == p.Members[0].Region && (row.class == p.Class || open.byBuyer != nil) {
 				p.Used = min(p.Bought, p.Used+row.left)
 			}
 		}

@@ -68,6 +68,8 @@ type Pool struct {
 	Members []capacity.ReservedInstance
 	// Bought and Used are in normalized units.
 	Bought, Used float64
+	// Excess is the units of instances that the pool could cover but had no room for.
+	Excess float64
 	// Assumed says that the pool was taken to be full because it is not known
 	// how much of it a running instance of another size uses.
 	Assumed bool

@@ -77,6 +77,11 @@ func SizesWithin(family string, units float64) []string {
 	})
 }
 
+// CompareSizes orders instance types from small to large.
+func CompareSizes(a, b string) int {
+	return cmp.Or(cmp.Compare(weight(a), weight(b)), cmp.Compare(a, b))
+}
+
 // weight is Units, with an instance of unknown size standing as its own unit.
 func weight(instanceType string) float64 {
 	if units, known := Units(instanceType); known {

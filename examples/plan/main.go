@@ -1,0 +1,66 @@
+// Command plan prints which NodeOverlays should exist, and why. It changes nothing.
+//
+//	go run ./examples/plan
+//	go run ./examples/plan -prometheus http://localhost:9090 -region us-west-2 -o yaml
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+
+	"github.com/karve/karve/examples/internal/sourceflags"
+	"github.com/karve/karve/examples/internal/terminal"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	os.Exit(status)
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) (status int) {
+	flags := flag.NewFlagSet("plan", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	sources := sourceflags.Register(flags)
+	format := flags.String("o", "table", "print as `FORMAT`: "+formatNames)
+	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+		return 0
+	} else if err != nil {
+		return 2
+	}
+	write, known := formats[*format]
+	switch {
+	case flags.NArg() > 0:
+		fmt.Fprintln(stderr, "plan: it takes flags and no arguments; name the source with -file, -metrics or -prometheus")
+		return 2
+	case !known:
+		fmt.Fprintf(stderr, "plan: -o %q is not one of %s\n", *format, formatNames)
+		return 2
+	}
+	if err := plan(ctx, sources, write, stdout, stderr); err != nil {
+		fmt.Fprintln(stderr, "plan:", terminal.Lines(err.Error()))
+		return 1
+	}
+	return 0
+}
+
+func plan(ctx context.Context, sources *sourceflags.Flags, write writer, stdout, stderr io.Writer) error {
+	in, err := sources.Open()
+	if err != nil {
+		return err
+	}
+	snapshot, err := in.Source.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	for _, warning := range snapshot.Warnings {
+		fmt.Fprintln(stderr, "warning:", terminal.Lines(warning))
+	}
+	return write(ctx, stdout, result{in, snapshot, in.Engine.Decide(snapshot, nil, in.Now())})
+}

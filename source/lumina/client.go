@@ -1,0 +1,121 @@
+package lumina
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/api"
+)
+
+const (
+	// maxReplyBytes bounds the replies of one read together. An organization of
+	// 500,000 instances brings about 50 MB.
+	maxReplyBytes = 256 << 20
+	// maxGetLength stays under what proxies allow for a request line.
+	maxGetLength = 6000
+)
+
+// client asks the queries of one read. It uses client_golang's transport but
+// not its typed API, which drops VictoriaMetrics' isPartial flag and takes
+// longer to decode a large reply than the server takes to work it out.
+type client struct {
+	api     api.Client
+	address *url.URL
+	params  url.Values
+}
+
+func newClient(s *settings, address *url.URL, at time.Time) (*client, error) {
+	limited := *s.Client
+	limited.Transport = &limitedTransport{next: s.Client.Transport}
+	transport, err := api.NewClient(api.Config{Address: address.String(), Client: &limited})
+	if err != nil {
+		return nil, misconfigured("the Prometheus client refused the address")
+	}
+	params := url.Values{"time": {strconv.FormatFloat(float64(at.UnixMilli())/1000, 'f', 3, 64)}}
+	if !s.OmitPartialResponseParams {
+		params.Set("partial_response", "false")
+		params.Set("deny_partial_response", "1")
+	}
+	return &client{transport, address, params}, nil
+}
+
+func (c *client) ask(ctx context.Context, query string) (reply, error) {
+	request, err := c.request(ctx, query)
+	if err != nil {
+		return reply{}, misconfigured("the address does not make a request")
+	}
+	response, body, err := c.api.Do(ctx, request) //nolint:bodyclose // Do reads and closes the body.
+	if err != nil {
+		return reply{}, transportError(err, newRedactor(c.address, response))
+	}
+	r, err := decodeReply(body)
+	if response.StatusCode != http.StatusOK || r.failure != "" {
+		return reply{}, statusError(response, r.failure, newRedactor(c.address, response))
+	}
+	return r, err
+}
+
+func (c *client) request(ctx context.Context, query string) (*http.Request, error) {
+	u := c.api.URL("/api/v1/query", nil)
+	params := u.Query()
+	for name, values := range c.params {
+		params[name] = values
+	}
+	params.Del("query")
+	form := url.Values{"query": {query}}.Encode()
+	if u.RawQuery = params.Encode(); len(form) <= maxGetLength {
+		u.RawQuery += "&" + form
+		return http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, u.String(), strings.NewReader(form))
+	if err == nil {
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	}
+	return request, err
+}
+
+// limitedTransport fails once the bodies read through it pass maxReplyBytes.
+type limitedTransport struct {
+	next http.RoundTripper
+	read atomic.Int64
+}
+
+var errReplyTooLarge = misconfigured("the replies are larger than the limit of %d MiB; narrow the series with matchers", maxReplyBytes>>20)
+
+func (t *limitedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	next := t.next
+	if next == nil {
+		next = http.DefaultTransport
+	}
+	response, err := next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.ContentLength > maxReplyBytes {
+		_ = response.Body.Close()
+		return nil, errReplyTooLarge
+	}
+	if response.Body != nil {
+		response.Body = limitedBody{response.Body, &t.read}
+	}
+	return response, nil
+}
+
+type limitedBody struct {
+	io.ReadCloser
+	read *atomic.Int64
+}
+
+func (b limitedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if b.read.Add(int64(n)) > maxReplyBytes {
+		return n, errReplyTooLarge
+	}
+	return n, err
+}

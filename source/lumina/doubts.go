@@ -1,0 +1,76 @@
+package lumina
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/karve/karve/source"
+)
+
+// doubt is the text of a warning. A %s in it takes the things that it is about.
+// No text holds a figure that changes, so that a host can log each one once.
+type doubt string
+
+const (
+	ri = source.ReservedInstancesWarning
+
+	partialAnswer  doubt = "the store gave a partial answer, so what it concerns is unknown; check the store's own backends"
+	noAge          doubt = "Lumina gives no age for some data of account %s, so the time of the scrape stands in and stale data would go unnoticed; export lumina_data_freshness_seconds, and remove any colon from the account's name"
+	missingAccount doubt = "Lumina does not report on expected account %s, so what it owns and uses is unknown; add it to Lumina's configuration, or remove it from ExpectAccounts"
+	unwatched      doubt = "Lumina lists no instances in %s, so RIs and EC2 Instance plans there are unknown and Compute plans look emptier than they are; add the region to Lumina's configuration"
+
+	noPlanSeries  doubt = "Lumina says nothing of Savings Plans, so they are unknown; check that it may list them"
+	noUsage       doubt = "Lumina reports no usable utilization for plan %s; check that its leader is scraped, not only a standby, and has finished starting"
+	unplacedPlan  doubt = "plan %s has no usable type, family, region or end, so it gets no overlay; keep Lumina's labels, and savings_plan_hourly_commitment, in the scrape"
+	partialFleet  doubt = "Lumina's installations watch different accounts or regions, and none sees all that uses plan %s, so it may look emptier than it is; let one installation watch the whole organization"
+	noInstances   doubt = "Lumina exports no instances, so it is not known whether RIs are in use; scrape its leader with disableInstanceMetrics off, or set assumeReservedInstancesIdle"
+	unlistedScope doubt = "the instances of account %s are missing from the metrics, wholly or in part, so it is not known whether RIs are in use; if this lasts, turn disableInstanceMetrics off and keep ec2_instance in the scrape"
+	badInstances  doubt = "some ec2_instance series lack a usable id, zone or type, so it is not known whether RIs are in use; keep Lumina's labels in the scrape"
+
+	noRISeries    doubt = ri + "Lumina says nothing of them, so they are unknown; check that it may list them, or supply an RI inventory"
+	badRIs        doubt = ri + "some ec2_reserved_instance series lack a usable value, type or region, so RIs are unknown; keep Lumina's labels in the scrape, or supply an RI inventory"
+	lowerBound    doubt = ri + "Lumina does not give the quantities of %s, so only the fewest possible are claimed; an RI inventory would settle it"
+	foreignZone   doubt = ri + "Lumina lists its default region's RIs under %s too, and cannot see the true ones there; those copies are left out, and an RI inventory would give the true ones"
+	unknownRegion doubt = ri + "Lumina lists its default region's RIs under every region, and it is not known where those of account %s are; set ReservedInstancesRegion to its defaultRegion, or supply an RI inventory"
+	scrapedZone   doubt = ri + "the scrape attaches its own availability_zone, so regional RIs cannot be told from zonal ones in %s; rename that target label, or supply an RI inventory"
+)
+
+var neverFetched = map[feed]doubt{
+	planFeed:     "Lumina has never listed the Savings Plans of account %s, so plans are unknown; mend its access, or name the account in IgnoreAccounts",
+	riFeed:       ri + "Lumina has never listed those of account %s, so they are unknown; mend its access, name the account in IgnoreAccounts, or supply an RI inventory",
+	instanceFeed: "Lumina has never listed the instances of account %s, so usage is unknown; mend its access, or name the account in IgnoreAccounts",
+}
+
+// doubts gathers what each doubt is about, so that it becomes one warning.
+type doubts map[doubt]map[string]bool
+
+func (d doubts) add(text doubt, about ...string) {
+	if d[text] == nil {
+		d[text] = map[string]bool{}
+	}
+	for _, thing := range about {
+		d[text][thing] = true
+	}
+}
+
+func (d doubts) warnings() []string {
+	const shown = 5
+	var warnings []string
+	for _, text := range slices.Sorted(maps.Keys(d)) {
+		things := slices.Sorted(maps.Keys(d[text]))
+		if more := len(things) - shown; more > 0 {
+			things = append(things[:shown], fmt.Sprintf("and %d more", more))
+		}
+		warnings = append(warnings, strings.Replace(string(text), "%s", printable(strings.Join(things, ", ")), 1))
+	}
+	return warnings
+}
+
+// printable escapes what a label could use to steer a terminal.
+func printable(text string) string {
+	quoted := strconv.Quote(text)
+	return quoted[1 : len(quoted)-1]
+}

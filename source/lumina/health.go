@@ -1,0 +1,193 @@
+package lumina
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+)
+
+// feed is something that Lumina fetches from AWS, as its data_type label names it.
+type feed string
+
+const (
+	planFeed     feed = "savings_plans"
+	riFeed       feed = "reserved_instances"
+	instanceFeed feed = "ec2_instances"
+)
+
+// equallyFresh is how close two copies' fetches may be and still both count.
+// It is the scrape interval of Lumina's chart.
+const equallyFresh = 30 * time.Second
+
+// scope is what one fetch covers. Savings Plans have no region.
+type scope struct{ account, region string }
+
+func (s scope) String() string {
+	if s.region == "" {
+		return cmp.Or(s.account, "(unnamed)")
+	}
+	return cmp.Or(s.account, "(unnamed)") + " in " + s.region
+}
+
+// fetch is what one copy says of its fetches for one scope.
+type fetch struct {
+	// at is the last success, or zero if there is no age.
+	at     time.Time
+	failed bool
+	// garbled says that the age is not a number of seconds.
+	garbled bool
+}
+
+func (f fetch) neverSucceeded() bool { return f.garbled || (f.failed && f.at.IsZero()) }
+
+type fetches map[scope]map[origin]fetch
+
+func (f fetches) update(s scope, o origin, change func(*fetch)) {
+	if f[s] == nil {
+		f[s] = map[origin]fetch{}
+	}
+	entry := f[s][o]
+	change(&entry)
+	f[s][o] = entry
+}
+
+func scopeOf(f feed, s *series) scope {
+	if f == planFeed {
+		return scope{account: s.own[account]}
+	}
+	return s.scope()
+}
+
+func (v *view) readHealth() {
+	v.health = map[feed]fetches{planFeed: {}, riFeed: {}, instanceFeed: {}}
+	record := func(s *series, change func(*fetch)) {
+		if f := feed(s.own[dataType]); v.health[f] != nil {
+			v.health[f].update(scopeOf(f, s), s.origin, change)
+		}
+	}
+	for _, s := range v.series[age] {
+		record(&s, func(f *fetch) {
+			at, ok := fetchTime(s.sample)
+			if f.garbled = f.garbled || !ok; f.at.IsZero() || at.Before(f.at) {
+				f.at = at
+			}
+		})
+	}
+	for _, s := range v.series[lastSuccess] {
+		record(&s, func(f *fetch) { f.failed = f.failed || s.value != 1 })
+	}
+	// A scope that has data but no health series is undated, in each copy that has it.
+	for f, metrics := range map[feed][]metric{
+		planFeed: {planCommitment, planRemaining, planUtilization}, riFeed: {riPresence}, instanceFeed: {census},
+	} {
+		undated := fetches{}
+		for _, m := range metrics {
+			for i := range v.series[m] {
+				if s := &v.series[m][i]; v.health[f][scopeOf(f, s)] == nil {
+					undated.update(scopeOf(f, s), s.origin, func(*fetch) {})
+				}
+			}
+		}
+		maps.Copy(v.health[f], undated)
+	}
+}
+
+func fetchTime(age *sample) (at time.Time, ok bool) {
+	// Lumina v0.0.1 exported a Unix time under the same name. No age is 31 years.
+	const unixTimesFrom = 1e9
+	switch {
+	case age.value >= unixTimesFrom:
+		return unixTime(age.value), true
+	case math.IsNaN(age.value) || age.value < -equallyFresh.Seconds():
+		return time.Time{}, false
+	default:
+		return age.at.Add(-time.Duration(age.value * float64(time.Second))), true
+	}
+}
+
+// freshest returns the copies to believe for a scope, and the time of their
+// fetch. That is zero if they have no age; there are none if none ever succeeded.
+func freshest(copies map[origin]fetch) (best []origin, at time.Time) {
+	for _, f := range copies {
+		if !f.neverSucceeded() && f.at.After(at) {
+			at = f.at
+		}
+	}
+	for o, f := range copies {
+		if !f.neverSucceeded() && at.Sub(f.at) <= equallyFresh {
+			best = append(best, o)
+		}
+	}
+	slices.Sort(best)
+	return best, at
+}
+
+func (v *view) ignored(account string) bool { return slices.Contains(v.IgnoreAccounts, account) }
+
+// counts says whether a scope's age and failures bear on the snapshot.
+func (v *view) counts(s scope) bool {
+	return !v.ignored(s.account) && (!v.OnlyRegionAges || s.region == "" || s.region == v.Region)
+}
+
+// oldest is the earliest of several times, where one that is unknown makes it unknown.
+type oldest struct {
+	at  time.Time
+	any bool
+}
+
+func (o *oldest) add(at time.Time) {
+	if !o.any || at.Before(o.at) {
+		o.at, o.any = at, true
+	}
+}
+
+// asOf dates a feed by its oldest scope. It is zero if there is none, or if one
+// that counts has never been fetched.
+func (v *view) asOf(f feed, scopes fetches) oldest {
+	var result oldest
+	accounts := map[string]bool{}
+	for s, copies := range scopes {
+		if !v.counts(s) {
+			continue
+		}
+		accounts[s.account] = true
+		switch best, at := freshest(copies); {
+		case len(best) == 0:
+			v.doubts.add(neverFetched[f], s.String())
+			result.add(time.Time{})
+		case at.IsZero():
+			v.doubts.add(noAge, scope{account: s.account}.String())
+			result.add(v.sampled)
+		default:
+			result.add(at)
+		}
+	}
+	for _, expected := range v.ExpectAccounts {
+		if !accounts[expected] {
+			v.doubts.add(missingAccount, expected)
+			result.add(time.Time{})
+		}
+	}
+	return result
+}
+
+// complete reports whether the store answered in full for the metrics and their ages.
+func (v *view) complete(metrics ...metric) bool {
+	if slices.ContainsFunc(append(metrics, age, lastSuccess), func(m metric) bool { return v.partial[m] }) {
+		v.doubts.add(partialAnswer)
+		return false
+	}
+	return true
+}
+
+// watches reports whether Lumina lists a region's instances, as far as can be told.
+func (v *view) watches(region string) bool {
+	for s := range v.health[instanceFeed] {
+		if s.region == region || s.region == "" {
+			return true
+		}
+	}
+	return len(v.health[instanceFeed]) == 0
+}

@@ -1,0 +1,143 @@
+package lumina
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// metric is one of Lumina's metrics, or an aggregate that both readers work out.
+type metric int
+
+const (
+	age metric = iota
+	lastSuccess
+	planCommitment
+	planHours
+	planRemaining
+	planUtilization
+	riPresence
+	riFamilyCount
+
+	// declared is how many instances each listing should have, by ec2_instance_count.
+	declared
+	// census is how many instances each listing has. A listing is one copy's
+	// series for one account and region.
+	census
+	// anonymous counts the instances with no id, which cannot be told apart.
+	anonymous
+	// onDemand counts the instances that are not spot, each once, by groupLabels.
+	onDemand
+	metricCount
+)
+
+// metricNames names the metrics that are read as they are.
+var metricNames = [declared]string{
+	age:             "lumina_data_freshness_seconds",
+	lastSuccess:     "lumina_data_last_success",
+	planCommitment:  "savings_plan_hourly_commitment",
+	planHours:       "savings_plan_remaining_hours",
+	planRemaining:   "savings_plan_remaining_capacity",
+	planUtilization: "savings_plan_utilization_percent",
+	riPresence:      "ec2_reserved_instance",
+	riFamilyCount:   "ec2_reserved_instance_count",
+}
+
+const (
+	instanceMetric      = "ec2_instance"
+	instanceCountMetric = "ec2_instance_count"
+	instanceCostMetric  = "ec2_instance_hourly_cost"
+	costTypeLabel       = "cost_type"
+	spotCostType        = "spot"
+)
+
+// label is one of Lumina's own labels. Any other was attached by the scrape,
+// and tells one copy of the metrics from another.
+type label int
+
+const (
+	account label = iota
+	accountName
+	region
+	dataType
+	planARN
+	planType
+	family
+	instanceID
+	zone
+	instanceType
+	platform
+	tenancy
+	labelCount
+)
+
+var defaultNames = [labelCount]string{
+	account: "account_id", accountName: "account_name", region: "region", dataType: "data_type",
+	planARN: "savings_plan_arn", planType: "type", family: "instance_family", instanceID: "instance_id",
+	zone: "availability_zone", instanceType: "instance_type", platform: "platform", tenancy: "tenancy",
+}
+
+var (
+	// groupLabels are what instances are counted by.
+	groupLabels = []label{account, zone, instanceType, platform, tenancy}
+	// withinListing are the labels in which the instances of one listing differ.
+	withinListing = []label{instanceID, zone, instanceType, platform, tenancy}
+)
+
+type pair struct{ name, value string }
+
+// pairs are a series' labels, sorted by name, without its own name or empty values.
+type pairs []pair
+
+func (p pairs) get(name string) string {
+	for _, each := range p {
+		if each.name == name {
+			return each.value
+		}
+	}
+	return ""
+}
+
+func (p pairs) sort() {
+	slices.SortFunc(p, func(a, b pair) int { return strings.Compare(a.name, b.name) })
+}
+
+// appendKey appends text that is equal only for equal labels.
+func (p pairs) appendKey(key []byte) []byte {
+	for _, each := range p {
+		for _, text := range [...]string{each.name, each.value} {
+			key = append(append(strconv.AppendInt(key, int64(len(text)), 10), ':'), text...)
+		}
+	}
+	return key
+}
+
+func (p pairs) key() string { return string(p.appendKey(nil)) }
+
+type sample struct {
+	labels pairs
+	value  float64
+	// at is when an age was scraped.
+	at time.Time
+}
+
+// reading is what a reader found, before it is interpreted.
+type reading struct {
+	samples [metricCount][]sample
+	// partial marks what the store answered only in part.
+	partial [metricCount]bool
+	// sampled is the time of the oldest sample. It is final once finish returns.
+	sampled time.Time
+	// finish fills in onDemand, which depends on what the other metrics say.
+	finish func(context.Context, instanceFilter) error
+}
+
+// instanceFilter says how to count instances. The zero value counts all as they are labelled.
+type instanceFilter struct {
+	// moved are the labels that a scrape moved to exported_ on some instances.
+	moved []label
+	// stale are the census labels of listings that a fresher copy replaces.
+	stale []pairs
+}

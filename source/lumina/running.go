@@ -1,0 +1,124 @@
+package lumina
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/karve/karve/capacity"
+)
+
+// listings is the choice of which copies' instances to count.
+type listings struct {
+	filter instanceFilter
+	// whole holds the fetches of the copies that export all they fetched.
+	whole fetches
+	// missing are the scopes for which no copy does.
+	missing []scope
+}
+
+func (v *view) chooseListings() listings {
+	shortfall, exports := map[listingKey]float64{}, map[origin]bool{}
+	for _, s := range v.series[declared] {
+		shortfall[listingKey{s.origin, s.scope()}] += s.value
+	}
+	for _, s := range v.series[census] {
+		shortfall[listingKey{s.origin, s.scope()}] -= s.value
+		exports[s.origin] = true
+	}
+	l := listings{whole: fetches{}}
+	fresh := map[scope][]origin{}
+	for s, copies := range v.health[instanceFeed] {
+		// A scrape during an update, or a relabelling rule, can lose instances.
+		whole := maps.Clone(copies)
+		maps.DeleteFunc(whole, func(o origin, f fetch) bool {
+			return !f.neverSucceeded() && (!exports[o] || shortfall[listingKey{o, s}] > 0)
+		})
+		if len(whole) > 0 {
+			l.whole[s] = whole
+			fresh[s], _ = freshest(whole)
+		} else if v.counts(s) {
+			l.missing = append(l.missing, s)
+		}
+	}
+	for _, s := range v.series[census] {
+		if best := fresh[s.scope()]; len(best) > 0 && !slices.Contains(best, s.origin) && !l.whole[s.scope()][s.origin].at.IsZero() {
+			l.filter.stale = append(l.filter.stale, s.labels)
+		}
+	}
+	for _, each := range append([]label{instanceID}, groupLabels...) {
+		if v.moved[each] {
+			l.filter.moved = append(l.filter.moved, each)
+		}
+	}
+	return l
+}
+
+func (v *view) readRunning(s *capacity.Snapshot, l listings) {
+	asOf := v.asOf(instanceFeed, l.whole)
+	sound := v.countRunning(s)
+	complete := v.complete(declared, census, anonymous, onDemand)
+	reported := len(v.series[census])+len(v.series[declared]) > 0
+	watched := v.Region == "" || v.watches(v.Region)
+	if !watched {
+		v.doubts.add(unwatched, v.Region)
+	}
+	if !sound {
+		v.doubts.add(badInstances)
+	}
+	if reported {
+		for _, missing := range l.missing {
+			v.doubts.add(unlistedScope, missing.String())
+		}
+	} else if complete && len(v.health[riFeed]) > 0 {
+		v.doubts.add(noInstances)
+	}
+	if len(v.series[census]) > 0 && len(l.missing) == 0 && sound && complete && watched {
+		s.AsOf.Running = asOf.at
+	}
+	// An empty, undated list means "not reported", which a host may be set to take
+	// as "all idle". A list that was lost on the way must not pass for that.
+	if s.AsOf.Running.IsZero() && len(s.Running) == 0 && (len(v.series[census]) > 0 || !complete) {
+		s.AsOf.ReservedInstances = time.Time{}
+	}
+}
+
+// countRunning fills in the running instances, and reports whether every group was usable.
+func (v *view) countRunning(s *capacity.Snapshot) (sound bool) {
+	sound = len(v.samples[anonymous]) == 0
+	s.Running = slices.Grow(s.Running, len(v.samples[onDemand]))
+	for _, group := range v.samples[onDemand] {
+		count := capacity.InstanceCount{
+			Account: group.labels.get(v.names[account]), Zone: group.labels.get(v.names[zone]), InstanceType: group.labels.get(v.names[instanceType]),
+			Platform: capacity.UnknownPlatform, Tenancy: capacity.DefaultTenancy,
+		}
+		// What is missing or strange takes the value that uses the most RIs.
+		if p := capacity.Platform(strings.ToLower(group.labels.get(v.names[platform]))); p == capacity.Linux || p == capacity.Windows {
+			count.Platform = p
+		}
+		if t := capacity.Tenancy(group.labels.get(v.names[tenancy])); t == capacity.DedicatedTenancy || t == capacity.HostTenancy {
+			count.Tenancy = t
+		}
+		var ok bool
+		if count.Count, ok = wholeNumber(group.value); ok && count.Validate() == nil {
+			s.Running = append(s.Running, count)
+		} else {
+			sound = false
+		}
+	}
+	slices.SortFunc(s.Running, func(a, b capacity.InstanceCount) int {
+		if order := strings.Compare(a.Account, b.Account); order != 0 {
+			return order
+		}
+		if order := strings.Compare(a.Zone, b.Zone); order != 0 {
+			return order
+		}
+		if order := strings.Compare(a.InstanceType, b.InstanceType); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(a.Platform, b.Platform), cmp.Compare(a.Tenancy, b.Tenancy), cmp.Compare(a.Count, b.Count))
+	})
+	return sound
+}

@@ -1,0 +1,158 @@
+package lumina
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/karve/karve/capacity"
+	"github.com/karve/karve/source"
+)
+
+// origin identifies one copy of the metrics: a replica or an installation.
+type origin string
+
+// series is a sample with Lumina's labels told apart from the scrape's.
+type series struct {
+	*sample
+	own    [labelCount]string
+	origin origin
+}
+
+func (s *series) scope() scope { return scope{s.own[account], s.own[region]} }
+
+// view interprets a reading.
+type view struct {
+	*settings
+	*reading
+	series [onDemand][]series
+	// moved are the labels that a scrape moved to exported_ in some copy.
+	moved  [labelCount]bool
+	health map[feed]fetches
+	doubts doubts
+}
+
+func newView(s *settings, r *reading) (*view, error) {
+	v := &view{settings: s, reading: r, doubts: doubts{}}
+	v.resolveLabels()
+	if err := v.checkRenamed(); err != nil {
+		return nil, err
+	}
+	v.readHealth()
+	if len(v.health[planFeed])+len(v.health[riFeed]) > 0 {
+		return v, nil
+	}
+	if slices.Contains(r.partial[:], true) {
+		return nil, unavailable("the store gave a partial answer with none of Lumina's commitments")
+	}
+	advice := "check the address, that Lumina is running and scraped, and any matchers"
+	if slices.ContainsFunc(v.series[:], func(list []series) bool { return len(list) > 0 }) {
+		return nil, fmt.Errorf("%w: no Lumina series says what Savings Plans or RIs there are; the metrics may be incomplete, so %s", source.ErrNoData, advice)
+	}
+	return nil, fmt.Errorf("%w: no Lumina series found, such as %s or %s; %s", source.ErrNoData, metricNames[age], metricNames[planUtilization], advice)
+}
+
+func (v *view) snapshot(l listings) capacity.Snapshot {
+	var s capacity.Snapshot
+	v.readPlans(&s)
+	v.readReserved(&s)
+	v.readRunning(&s, l)
+	s.Warnings = v.doubts.warnings()
+	return s
+}
+
+// parseName says which of Lumina's labels a name is, and whether a scrape moved it.
+func (s *settings) parseName(name string) (l label, moved, ok bool) {
+	if l, ok = s.labels[name]; !ok {
+		name, moved = strings.CutPrefix(name, model.ExportedLabelPrefix)
+		l, ok = s.labels[name]
+	}
+	return l, moved, ok
+}
+
+func (v *view) resolveLabels() {
+	// The labels that a scrape attaches are on all of a target's series, so the
+	// health series show which they are. Any other belongs to its own series.
+	attached := map[string]bool{}
+	health := slices.Concat(v.samples[age], v.samples[lastSuccess])
+	for _, s := range health {
+		for _, p := range s.labels {
+			attached[p.name] = true
+		}
+	}
+	moved := map[origin][labelCount]bool{}
+	var target pairs
+	for m := range v.series {
+		v.series[m] = make([]series, len(v.samples[m]))
+		for i := range v.series[m] {
+			s := &v.series[m][i]
+			s.sample, target = &v.samples[m][i], target[:0]
+			var exported []label
+			for _, p := range s.labels {
+				switch l, isMoved, isOwn := v.parseName(p.name); {
+				case !isOwn && (len(health) == 0 || attached[p.name]):
+					target = append(target, p)
+				case isOwn && isMoved:
+					exported = append(exported, l)
+				case isOwn:
+					s.own[l] = p.value
+				}
+			}
+			s.origin = origin(target.key())
+			for _, l := range exported {
+				set := moved[s.origin]
+				set[l], v.moved[l] = true, true
+				moved[s.origin] = set
+			}
+		}
+	}
+	if len(moved) > 0 {
+		v.restoreMoved(moved)
+	}
+}
+
+// restoreMoved undoes what Prometheus does when a target has a label of the same
+// name as Lumina's. Where Lumina's value was empty, only the target's is there.
+func (v *view) restoreMoved(moved map[origin][labelCount]bool) {
+	for m := range v.series {
+		for i := range v.series[m] {
+			s := &v.series[m][i]
+			for l, isMoved := range moved[s.origin] {
+				if !isMoved {
+					continue
+				}
+				// Installations may differ in nothing but such a label. The aggregates keep these two.
+				if label(l) == account || label(l) == region {
+					s.origin += origin(pairs{{v.names[l], s.own[l]}}.key())
+				}
+				s.own[l] = s.labels.get(model.ExportedLabelPrefix + v.names[l])
+			}
+		}
+	}
+}
+
+// checkRenamed refuses metrics whose account or region goes by a name that was
+// not given. One account would pass for a copy of another, and hide its failures.
+func (v *view) checkRenamed() error {
+	for _, s := range slices.Concat(v.series[age], v.series[lastSuccess]) {
+		f := feed(s.own[dataType])
+		if f != instanceFeed && f != riFeed {
+			continue
+		}
+		for _, p := range s.labels {
+			missing := account
+			switch {
+			case s.own[account] == "" && accountID.MatchString(p.value):
+			case s.own[account] != "" && s.own[region] == "" && capacity.RegionOf(p.value) == p.value && p.name != v.names[region]:
+				missing = region
+			default:
+				continue
+			}
+			return misconfigured("the series have no label %q, but %q looks like it; if Lumina renames it, map %s=%s in Options.Labels",
+				v.names[missing], p.name, defaultNames[missing], printable(p.name))
+		}
+	}
+	return nil
+}
