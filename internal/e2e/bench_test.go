@@ -1,0 +1,116 @@
+package e2e_test
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider/overlay"
+	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+
+	"github.com/karve/karve/decision"
+	h "github.com/karve/karve/internal/e2e/harness"
+	"github.com/karve/karve/internal/e2e/harness/catalog"
+	"github.com/karve/karve/overlay/reprice"
+	"github.com/karve/karve/source/fake"
+)
+
+// BenchmarkReprice times reprice and Karpenter's overlays turn about, for 5
+// pools, 50 overlays and 1,000 types. Both sit on the same provider, whose time
+// is included. Karpenter's API server is in memory, which favours it.
+//
+//   - effect: from new decisions, or overlays already stored, until all 5 pools have been read at the new prices.
+//   - read: one pool's GetInstanceTypes.
+//
+// Each x-faster is Karpenter's time over reprice's.
+func BenchmarkReprice(b *testing.B) {
+	var types []catalog.Type
+	for generation := range 100 {
+		for size := 1; size <= 10; size++ {
+			t := catalog.Type{
+				Family: fmt.Sprint("m", generation+1), Size: fmt.Sprint(2*size, "xlarge"), Arch: karpv1.ArchitectureAmd64,
+				VCPUs: 8 * size, MemoryMiB: 32768 * size, OnDemandDollarsPerHour: 0.384 * float64(size),
+			}
+			t.Name = t.Family + "." + t.Size
+			types = append(types, t)
+		}
+	}
+	var ris, plans []fake.Fact
+	for i := range 50 {
+		ris = append(ris, fake.Reserved(2, types[10*i].Name, catalog.ZoneA))
+		plans = append(plans, fake.EC2InstancePlan(types[10*i].Family, catalog.Region, 80, 10))
+	}
+	provider := h.NewProvider(types)
+	// Karpenter's reads cost in proportion to the types that are repriced: here all, and a twentieth.
+	b.Run("every kind", func(b *testing.B) {
+		benchmarkReprice(b, provider, decide(b, defaults(), nil, slices.Concat(facts(idleCompute), plans[:14], ris[:35])...))
+	})
+	b.Run("only RIs", func(b *testing.B) { benchmarkReprice(b, provider, decide(b, defaults(), nil, ris...)) })
+}
+
+func benchmarkReprice(b *testing.B, provider cloudprovider.CloudProvider, decisions []decision.OverlayDecision) {
+	ctx, c, store := h.Context(b), h.NewClient(), nodeoverlay.NewInstanceTypeStore()
+	var nodePools []*karpv1.NodePool
+	for i := range 5 {
+		nodePools = append(nodePools, h.NodePool(fmt.Sprint("pool-", i)))
+		require.NoError(b, c.Create(ctx, nodePools[i]))
+	}
+	overlays := build(b, decisions)
+	require.Len(b, overlays, 50)
+	for _, o := range overlays {
+		require.NoError(b, c.Create(ctx, o))
+	}
+	controller := nodeoverlay.NewController(clock.RealClock{}, c, provider, store, state.NewCluster(clock.RealClock{}, c, provider))
+	prices := new(reprice.Prices)
+	ours, err := prices.Decorate(provider)
+	require.NoError(b, err)
+
+	type contender struct {
+		provider     cloudprovider.CloudProvider
+		update       func() error
+		effect, read time.Duration
+	}
+	karve := &contender{provider: ours, update: func() error { _, err := prices.Set(decisions); return err }}
+	karpenter := &contender{provider: overlay.Decorate(provider, c, store), update: func() error {
+		_, err := controller.Reconcile(ctx, reconcile.Request{})
+		return err
+	}}
+	readAll := func(each *contender) {
+		for _, pool := range nodePools {
+			_, err := each.provider.GetInstanceTypes(ctx, pool)
+			require.NoError(b, err)
+		}
+	}
+	timed := func(total *time.Duration, work func()) {
+		runtime.GC() // Neither pays for the other's garbage.
+		start := time.Now()
+		work()
+		*total += time.Since(start)
+	}
+	const readRounds = 10
+	for b.Loop() {
+		for _, each := range []*contender{karve, karpenter} {
+			timed(&each.effect, func() { require.NoError(b, each.update()); readAll(each) })
+		}
+		for range readRounds {
+			for _, each := range []*contender{karve, karpenter} {
+				timed(&each.read, func() { readAll(each) })
+			}
+		}
+	}
+	require.Empty(b, changed(quotes(b, karpenter.provider, nodePools), quotes(b, ours, nodePools)), "the two must do the same work")
+
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(karve.effect.Seconds()*1e3/float64(b.N), "effect-ms")
+	b.ReportMetric(float64(karpenter.effect)/float64(karve.effect), "effect-x-faster")
+	b.ReportMetric(karve.read.Seconds()*1e3/float64(b.N*readRounds*len(nodePools)), "read-ms")
+	b.ReportMetric(float64(karpenter.read)/float64(karve.read), "read-x-faster")
+}
