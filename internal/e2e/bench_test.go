@@ -49,11 +49,13 @@ func BenchmarkReprice(b *testing.B) {
 		plans = append(plans, fake.EC2InstancePlan(types[10*i].Family, catalog.Region, 80, 10))
 	}
 	provider := h.NewProvider(types)
-	// Karpenter's reads cost in proportion to the types that are repriced: here all, and a twentieth.
+	// Karpenter's reads cost in proportion to the types that are repriced: here all 1,000, and then 59.
 	b.Run("every kind", func(b *testing.B) {
 		benchmarkReprice(b, provider, decide(b, defaults(), nil, slices.Concat(facts(idleCompute), plans[:14], ris[:35])...))
 	})
-	b.Run("only RIs", func(b *testing.B) { benchmarkReprice(b, provider, decide(b, defaults(), nil, ris...)) })
+	b.Run("few types", func(b *testing.B) {
+		benchmarkReprice(b, provider, decide(b, defaults(), nil, slices.Concat(plans[:1], ris[1:])...))
+	})
 }
 
 func benchmarkReprice(b *testing.B, provider cloudprovider.CloudProvider, decisions []decision.OverlayDecision) {

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 )
@@ -19,9 +21,7 @@ func reprice(it *cloudprovider.InstanceType, rules []*rule) *cloudprovider.Insta
 		if offering == nil || offering.IsPriceOverlaid() {
 			continue
 		}
-		first := slices.IndexFunc(rules, func(r *rule) bool {
-			return r.requirements.IsCompatible(offering.Requirements, scheduling.AllowUndefinedWellKnownLabels)
-		})
+		first := slices.IndexFunc(rules, func(r *rule) bool { return r.selects(offering) })
 		if first < 0 {
 			continue
 		}
@@ -32,6 +32,17 @@ func reprice(it *cloudprovider.InstanceType, rules []*rule) *cloudprovider.Insta
 		result.Offerings[i].ApplyPriceOverlay(rules[first].price)
 	}
 	return result
+}
+
+func (r *rule) selects(offering *cloudprovider.Offering) bool {
+	// Most offerings fail on one of these, and Karpenter's test builds an error for each failure.
+	for _, key := range []string{karpv1.CapacityTypeLabelKey, corev1.LabelTopologyZone} {
+		wanted, has := r.requirements[key], offering.Requirements[key]
+		if wanted != nil && has != nil && wanted.Operator() == corev1.NodeSelectorOpIn && !wanted.HasIntersection(has) {
+			return false
+		}
+	}
+	return r.requirements.IsCompatible(offering.Requirements, scheduling.AllowUndefinedWellKnownLabels)
 }
 
 // exportedFields are found by reflection because they differ between the

@@ -25,7 +25,7 @@ type Decider interface {
 type Options struct {
 	// Interval is the time from one pass to the next. The default is a minute.
 	Interval time.Duration
-	// Timeout bounds a read of the source. The default is 30 seconds.
+	// Timeout bounds a read of the source. The default is a minute.
 	Timeout time.Duration
 	// OnChange is called after the prices have changed or lapsed, so that a fork
 	// can mark the cluster unconsolidated. It should return soon, and may be
@@ -84,12 +84,12 @@ func NewPoller(prices *Prices, src source.CapacitySource, decider Decider, opts 
 	if err := errors.Join(errs...); err != nil {
 		return nil, fmt.Errorf("making a poller: %w", err)
 	}
-	interval, timeout := cmp.Or(opts.Interval, time.Minute), cmp.Or(opts.Timeout, 30*time.Second)
+	interval, timeout := cmp.Or(opts.Interval, time.Minute), cmp.Or(opts.Timeout, time.Minute)
 	p := &Poller{
 		prices: prices, interval: interval, term: 2 * (interval + timeout), onChange: opts.OnChange,
 		logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), turn: make(chan struct{}, 1),
 	}
-	p.loop = loop.Loop{Source: src, Decider: forgetful{decider, p}, Logger: opts.Logger, Timeout: timeout}
+	p.loop = loop.Loop{Source: src, Decider: decider, Logger: opts.Logger, Timeout: timeout}
 	return p, nil
 }
 
@@ -99,7 +99,8 @@ const maxPeriod = 24 * time.Hour
 var errNotMade = errors.New("the Poller was not made by NewPoller")
 
 // Refresh makes one pass now. Call it before Karpenter starts, or consolidation
-// may see pre-paid nodes at full price and replace them.
+// may see pre-paid nodes at full price and replace them. If ctx has a deadline,
+// the read gets half of the time that is left.
 //
 // It returns the error of ctx, of the source or of invalid decisions, and logs
 // the last two. None is fatal: a later pass may succeed.
@@ -139,10 +140,15 @@ func (p *Poller) pass(ctx context.Context) (changed bool, err error) {
 	case <-ctx.Done():
 		return false, ctx.Err()
 	}
-	result, err := p.loop.Pass(ctx)
+	result, err := p.loop.Read(ctx)
 	if err != nil {
 		return false, err
 	}
+	if !p.leased() {
+		// Otherwise a failed read would bring lapsed prices back, however old, for a new hold.
+		p.loop.Previous = nil
+	}
+	result = p.loop.Decide(ctx, result)
 	if changed, err = p.renew(result.Decisions); err != nil {
 		p.logger.ErrorContext(ctx, "Decisions are invalid; the last prices stay until they lapse", "error", err)
 	}
@@ -150,6 +156,12 @@ func (p *Poller) pass(ctx context.Context) (changed bool, err error) {
 		err = errors.Join(fmt.Errorf("reading capacity: %w", result.SourceErr), err)
 	}
 	return changed, err
+}
+
+func (p *Poller) leased() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.lease != nil
 }
 
 // renew sets the prices for one lease.
@@ -188,20 +200,4 @@ func (p *Poller) notify(changed bool) {
 	if changed && p.onChange != nil {
 		p.onChange()
 	}
-}
-
-// forgetful decides as after a restart once prices have lapsed. Otherwise a
-// failed read would bring them back, however old, for a new hold.
-type forgetful struct {
-	Decider
-	poller *Poller
-}
-
-func (f forgetful) Decide(s capacity.Snapshot, previous []decision.OverlayDecision, now time.Time) []decision.OverlayDecision {
-	f.poller.mu.Lock()
-	if f.poller.lease == nil {
-		previous = nil
-	}
-	f.poller.mu.Unlock()
-	return f.Decider.Decide(s, previous, now)
 }

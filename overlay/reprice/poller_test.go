@@ -27,8 +27,8 @@ var (
 	errDown    = errors.New("the source is down")
 )
 
-// rig is a Poller with the default minute between passes, 30 seconds for a
-// read and so three minutes to a lapse, and the engine's ten-minute hold.
+// rig is a Poller with the default minute between passes and for a read, and
+// so four minutes to a lapse. The engine holds overlays for ten.
 type rig struct {
 	*reprice.Poller
 	t       *testing.T
@@ -144,7 +144,7 @@ func TestPricesLapseWhenTheLoopIsStuck(t *testing.T) {
 		defer r.start()()
 		release := make(chan struct{})
 		r.stall.Store(&release)
-		r.after(3*time.Minute-time.Second, true, 1)
+		r.after(4*time.Minute-time.Second, true, 1)
 		r.after(time.Second, false, 2)
 		require.Contains(t, r.log.String(), "Prices lapsed")
 
@@ -183,7 +183,7 @@ func TestRefreshAloneLapses(t *testing.T) {
 		r.source.Fail(errDown)
 		require.ErrorIs(t, r.Refresh(t.Context()), errDown)
 		r.after(0, true, 1)
-		r.after(3*time.Minute, false, 2)
+		r.after(4*time.Minute, false, 2)
 	})
 }
 
@@ -192,7 +192,7 @@ func TestInvalidDecisionsLetPricesLapse(t *testing.T) {
 		defer r.start()()
 		r.garble.Store(true)
 		require.ErrorContains(t, r.Refresh(t.Context()), `price "free"`)
-		r.after(2*time.Minute, true, 1)
+		r.after(3*time.Minute, true, 1)
 		r.after(time.Minute, false, 2)
 		require.Contains(t, r.log.String(), "Decisions are invalid")
 	})

@@ -22,18 +22,17 @@ type rule struct {
 	requirements scheduling.Requirements
 }
 
-// indexKeys are the labels that narrow a rule down the most, best first.
-var indexKeys = []string{corev1.LabelInstanceTypeStable, "karpenter.k8s.aws/instance-family"}
+const keyFamily = "karpenter.k8s.aws/instance-family"
 
 // ruleSet never changes once compiled. Nil is the empty one.
 type ruleSet struct {
 	specs []v1alpha1.NodeOverlaySpec
 	// keys are all the labels that the rules test.
 	keys []string
-	// indexed files a rule under each value that it lists for one of indexKeys,
-	// so that a type is tested against a few rules and not all.
-	indexed   map[string]map[string][]*rule
-	unindexed []*rule
+	// A rule is filed under the types that it lists, or else the families, so
+	// that a type is tested against a few rules and not all.
+	byType, byFamily map[string][]*rule
+	unfiled          []*rule
 }
 
 func compile(overlays []*v1alpha1.NodeOverlay) *ruleSet {
@@ -46,7 +45,7 @@ func compile(overlays []*v1alpha1.NodeOverlay) *ruleSet {
 	}
 	list.OrderByWeight()
 
-	s := &ruleSet{indexed: map[string]map[string][]*rule{}}
+	s := &ruleSet{byType: map[string][]*rule{}, byFamily: map[string][]*rule{}}
 	keys := sets.New[string]()
 	for rank, o := range list.Items {
 		r := &rule{rank: rank, price: *cmp.Or(o.Spec.Price, o.Spec.PriceAdjustment), requirements: scheduling.NewRequirements()}
@@ -55,27 +54,24 @@ func compile(overlays []*v1alpha1.NodeOverlay) *ruleSet {
 		}
 		maps.Copy(keys, r.requirements.Keys())
 		s.specs = append(s.specs, o.Spec)
-		s.file(r)
+		if !r.file(s.byType, corev1.LabelInstanceTypeStable) && !r.file(s.byFamily, keyFamily) {
+			s.unfiled = append(s.unfiled, r)
+		}
 	}
 	s.keys = keys.UnsortedList()
 	return s
 }
 
-func (s *ruleSet) file(r *rule) {
-	for _, key := range indexKeys {
-		requirement := r.requirements.Get(key)
-		if requirement.Operator() != corev1.NodeSelectorOpIn {
-			continue
-		}
-		if s.indexed[key] == nil {
-			s.indexed[key] = map[string][]*rule{}
-		}
-		for _, value := range requirement.Values() {
-			s.indexed[key][value] = append(s.indexed[key][value], r)
-		}
-		return
+// file adds r under each value that it lists for key, and reports whether it lists any.
+func (r *rule) file(index map[string][]*rule, key string) bool {
+	requirement := r.requirements.Get(key)
+	if requirement.Operator() != corev1.NodeSelectorOpIn {
+		return false
 	}
-	s.unindexed = append(s.unindexed, r)
+	for _, value := range requirement.Values() {
+		index[value] = append(index[value], r)
+	}
+	return true
 }
 
 func (s *ruleSet) equal(other *ruleSet) bool {
@@ -102,9 +98,10 @@ func newMatcher(rules *ruleSet, nodePool *karpv1.NodePool) *matcher {
 
 // selecting returns the rules that select the type, in order. The next call overwrites them.
 func (m *matcher) selecting(it *cloudprovider.InstanceType) []*rule {
-	m.found = append(m.found[:0], m.unindexed...)
-	for key, byValue := range m.indexed {
-		m.found = appendListed(m.found, byValue, m.label(it, key))
+	// Karpenter requires a type's name to be its instance-type label, and the name is quicker to read.
+	m.found = append(append(m.found[:0], m.unfiled...), m.byType[it.Name]...)
+	if len(m.byFamily) > 0 {
+		m.found = appendListed(m.found, m.byFamily, m.label(it, keyFamily))
 	}
 	if len(m.found) == 0 {
 		return nil

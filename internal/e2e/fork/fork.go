@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"time"
 
 	v1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	"github.com/aws/karpenter-provider-aws/pkg/cloudprovider"
@@ -44,7 +45,9 @@ func Wire(ctx context.Context, op *operator.Operator, src source.CapacitySource)
 		OnChange: func() { clusterState.MarkUnconsolidated() },
 		Logger:   slog.New(logr.ToSlogHandler(op.GetLogger())),
 	}))
-	_ = poller.Refresh(ctx) // A failure is logged, and Karpenter starts at list prices.
+	startup, cancel := context.WithTimeout(ctx, 20*time.Second) // Health probes go unanswered meanwhile.
+	_ = poller.Refresh(startup)                                 // A failure is logged, and Karpenter starts at list prices.
+	cancel()
 	lo.Must0(op.Add(poller))
 
 	return cloudProvider, clusterState
