@@ -9,17 +9,15 @@ import (
 	"github.com/karve/karve/decision"
 )
 
-// log reports what differs from the last pass, and the whole analysis at debug level.
-func (l *Loop) log(ctx context.Context, r Result) {
-	l.logSource(ctx, r)
-	before := make(map[string]decision.OverlayDecision, len(l.Previous))
-	for _, d := range l.Previous {
-		before[d.Name] = d
-	}
+// logDecisions reports what differs from the last pass, and the whole analysis at debug level.
+func (l *Loop) logDecisions(ctx context.Context, r Result) {
+	before := l.logged
+	l.logged = make(map[string]decision.OverlayDecision, len(r.Decisions))
 	for _, d := range r.Decisions {
 		if changed(before[d.Name], d) {
 			l.Logger.LogAttrs(ctx, slog.LevelInfo, "Overlay decision changed", d.LogValue().Group()...)
 		}
+		l.logged[d.Name] = d
 	}
 	decision.Log(ctx, slog.New(atDebug{l.Logger.Handler()}), r.Snapshot, r.Decisions)
 }

@@ -25,12 +25,15 @@ type Loop struct {
 	// Logger may be nil.
 	Logger *slog.Logger
 	// Timeout bounds a read, so that a source that hangs counts as one that failed.
+	// So does half of the time that the caller's context has left.
 	Timeout time.Duration
 	// Now is time.Now if nil.
 	Now func() time.Time
 	// Previous is what the next pass remembers. A host sets it after a restart.
 	Previous []decision.OverlayDecision
 
+	// What was last logged. A host's edits to Previous are not news.
+	logged   map[string]decision.OverlayDecision
 	warnings []string
 	failure  string
 }
@@ -46,13 +49,22 @@ type Result struct {
 	At time.Time
 }
 
-// Pass reads, decides, remembers and logs. A source that fails is decided on as
+// Pass is [Loop.Read] and then [Loop.Decide].
+func (l *Loop) Pass(ctx context.Context) (Result, error) {
+	r, err := l.Read(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	return l.Decide(ctx, r), nil
+}
+
+// Read returns a result with no decisions yet. A source that fails counts as
 // knowing nothing, so that overlays are held and then go. The only error is that
 // of ctx: a host that is shutting down must not start a hold.
-func (l *Loop) Pass(ctx context.Context) (Result, error) {
+func (l *Loop) Read(ctx context.Context) (Result, error) {
 	var r Result
 	start := time.Now()
-	r.Snapshot, r.SourceErr = l.read(ctx)
+	r.Snapshot, r.SourceErr = l.snapshot(ctx)
 	r.ReadDuration = time.Since(start)
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
@@ -61,18 +73,34 @@ func (l *Loop) Pass(ctx context.Context) (Result, error) {
 	if l.Now != nil {
 		r.At = l.Now()
 	}
-	r.Decisions = l.Decider.Decide(r.Snapshot, l.Previous, r.At)
 	if l.Logger != nil {
-		l.log(ctx, r)
+		l.logSource(ctx, r)
 	}
-	l.Previous = slices.Clone(r.Decisions)
 	return r, nil
 }
 
-func (l *Loop) read(ctx context.Context) (capacity.Snapshot, error) {
-	if l.Timeout > 0 {
+// Decide adds decisions to what Read returned, and remembers and logs them.
+func (l *Loop) Decide(ctx context.Context, r Result) Result {
+	r.Decisions = l.Decider.Decide(r.Snapshot, l.Previous, r.At)
+	if l.Logger != nil {
+		l.logDecisions(ctx, r)
+	}
+	l.Previous = slices.Clone(r.Decisions)
+	return r
+}
+
+func (l *Loop) snapshot(ctx context.Context) (capacity.Snapshot, error) {
+	timeout := l.Timeout
+	// If a source that hangs could use up the caller's time, no pass would ever
+	// get as far as ending a hold.
+	if deadline, ok := ctx.Deadline(); ok {
+		if half := time.Until(deadline) / 2; timeout <= 0 || half < timeout {
+			timeout = half
+		}
+	}
+	if timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, l.Timeout)
+		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
 	s, err := l.Source.Snapshot(ctx)
