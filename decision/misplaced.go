@@ -13,45 +13,43 @@ var telltaleKeys = []string{"utilizationThreshold", "onlyAccount", "assumeReserv
 // reportMisplaced finds settings outside overlayManagement, where ignoring them
 // would run the engine on defaults that the user believes to have changed.
 func reportMisplaced(root *yamldoc.Value, settings []string) {
+	root = root.Quiet()
 	block := root.Get(configKey)
 	var stray []*yamldoc.Value
 	hostKeys := 0
-	for key, value := range root.Quiet().Members("") {
+	for key, value := range root.Members("") {
 		switch {
 		case key == configKey:
 		case yamldoc.Distance(key, configKey) <= 3:
-			root.Get(key).Errorf("this looks like a misspelling of %s; correct it", configKey)
+			value.Loud().Errorf("this looks like a misspelling of %s; correct it", configKey)
 		case block != nil:
 			if isTelltale(key, value) && block.Get(key) == nil {
-				root.Get(key).Errorf("this setting is read only under %s; indent it", configKey)
+				value.Loud().Errorf("this setting is read only under %s; indent it", configKey)
 			}
-		case key == "overlays" && slices.ContainsFunc([]string{"utilizationThreshold", "weights", "naming", "disabled"}, func(k string) bool { return value.Get(k) != nil }):
-			root.Get(key).Errorf("this is Veneer's block; move utilizationThreshold and weights under %s, and give aws.region as region there", configKey)
+		case key == "overlays" && hasAny(value, "utilizationThreshold", "weights", "naming", "disabled"):
+			value.Loud().Errorf("this is Veneer's block; move utilizationThreshold and weights under %s, and give aws.region as region there", configKey)
 		case slices.Contains(settings, key):
-			stray = append(stray, root.Get(key))
+			stray = append(stray, value)
 		default:
 			hostKeys++
 			if inner := findSettings(value, 3); inner != nil {
-				root.Get(key).Errorf("%s on line %d is not read: the settings belong under %s, at the top level of the file", inner.Path(), inner.Line(), configKey)
+				value.Loud().Errorf("%s on line %d is not read: the settings belong under %s, at the top level of the file", inner.Path(), inner.Line(), configKey)
 			}
 		}
 	}
 	for _, value := range stray {
 		if hostKeys == 0 || isTelltale(value.Path(), value) {
-			value.Errorf(`this setting is read only under %s; put the line "%[1]s:" above the settings, and indent them`, configKey)
+			value.Loud().Errorf(`this setting is read only under %s; put the line "%[1]s:" above the settings, and indent them`, configKey)
 		}
 	}
 }
 
 func isTelltale(key string, value *yamldoc.Value) bool {
-	if key == "weights" || key == "prices" {
-		for _, kind := range kinds {
-			if value.Get(string(kind)) != nil {
-				return true
-			}
-		}
-	}
-	return slices.Contains(telltaleKeys, key)
+	return slices.Contains(telltaleKeys, key) || (key == "weights" || key == "prices") && hasAny(value, kinds...)
+}
+
+func hasAny[K ~string](v *yamldoc.Value, keys ...K) bool {
+	return slices.ContainsFunc(keys, func(key K) bool { return v.Get(string(key)) != nil })
 }
 
 // findSettings looks for the settings under another key, as in a chart's values or a ConfigMap's manifest.

@@ -9,9 +9,10 @@ import (
 	"strings"
 )
 
+// MaxFaults is where reading stops, so that a large wrong file is refused quickly.
+const MaxFaults = 50
+
 const (
-	// MaxFaults is where reading stops, so that a large wrong file is refused quickly.
-	MaxFaults  = 50
 	maxQuoted  = 80
 	maxMessage = 1000
 )
@@ -23,6 +24,8 @@ type document struct {
 	budget  int
 	faults  []fault
 	stopped bool
+	// loud is the document that a quiet one stands in for.
+	loud *document
 }
 
 type fault struct {
@@ -56,13 +59,14 @@ func (v *Value) Faulty() bool {
 // Err returns the faults of the whole document, one a line, in the order of the file.
 func (v *Value) Err() error {
 	var errs []error
-	for _, f := range slices.SortedStableFunc(slices.Values(v.doc.faults), func(a, b fault) int { return cmp.Compare(a.line, b.line) }) {
+	faults := slices.SortedStableFunc(slices.Values(v.doc.faults), func(a, b fault) int { return cmp.Compare(a.line, b.line) })
+	for _, f := range slices.Compact(faults) {
 		if f.path != "" {
 			f.path += ": "
 		}
 		errs = append(errs, fmt.Errorf("line %d: %s%s", f.line, f.path, f.message))
 	}
-	if len(errs) == MaxFaults {
+	if len(faults) == MaxFaults {
 		errs = append(errs, fmt.Errorf("stopped after %d faults", MaxFaults))
 	}
 	return errors.Join(errs...)
@@ -72,7 +76,15 @@ func (v *Value) Err() error {
 func (v *Value) Quiet() *Value {
 	quiet := *v
 	quiet.doc = newDocument(v.doc.size)
+	quiet.doc.loud = v.doc
 	return &quiet
+}
+
+// Loud undoes [Value.Quiet], for a value that was found through it.
+func (v *Value) Loud() *Value {
+	loud := *v
+	loud.doc = cmp.Or(v.doc.loud, v.doc)
+	return &loud
 }
 
 // Path names v by the keys and indexes that lead to it, such as "running[2].count".
@@ -104,8 +116,7 @@ func (v *Value) At(path string) *Value {
 			}
 		}
 	}
-	found.doc = v.doc
-	return found
+	return found.Loud()
 }
 
 func within(path, ancestor string) bool {

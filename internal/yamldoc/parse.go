@@ -67,7 +67,7 @@ func Parse(data []byte, maxMiB int) (*Value, error) {
 	}
 	var syntax *json.SyntaxError
 	meantAsJSON := startsAsJSON.MatchString(text) && errors.As(notJSON, &syntax)
-	if meantAsJSON && int(syntax.Offset) >= len(text) && !strings.Contains(syntax.Error(), "after top-level value") {
+	if meantAsJSON && stopsEarly(text, syntax) {
 		return nil, fmt.Errorf("line %d: the JSON stops before its last bracket; the file may be half-written", lineAt(text, len(strings.TrimRight(text, jsonSpace))))
 	}
 	if root.yaml, err = parseYAML(text); err == nil {
@@ -79,6 +79,12 @@ func Parse(data []byte, maxMiB int) (*Value, error) {
 		return nil, fmt.Errorf("line %d: not valid JSON: %w%s", line, syntax, syntaxHint(text, line))
 	}
 	return nil, err
+}
+
+// stopsEarly reports whether all of text is the start of valid JSON. Within a
+// word or number, encoding/json reports the end as a space.
+func stopsEarly(text string, err *json.SyntaxError) bool {
+	return int(err.Offset) >= len(text) && (strings.Contains(err.Error(), "unexpected end") || strings.Contains(err.Error(), "' '"))
 }
 
 // skipped lets encoding/json check syntax and build nothing.

@@ -94,12 +94,11 @@ func (v *Value) Members(example string) iter.Seq2[string, *Value] {
 	}
 }
 
-// Get returns the value of a mapping's key, or nil. It records no fault.
+// Get returns the value of a mapping's key, or nil.
 func (v *Value) Get(key string) *Value {
 	if v.IsMapping() {
-		for member := range v.Quiet().children() {
+		for member := range v.children() {
 			if member.key == key {
-				member.doc = v.doc
 				return member
 			}
 		}

@@ -12,7 +12,8 @@ import (
 var (
 	decimal = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
 	// thousands is a thousand in much of the world, and one in the rest.
-	thousands = regexp.MustCompile(`^[1-9]\d{0,2}\.000$`)
+	thousands   = regexp.MustCompile(`^[1-9]\d{0,2}\.000$`)
+	spaceByUnit = regexp.MustCompile(` *([a-z]+) *`)
 )
 
 // Verbatim reads text as it is.
@@ -84,7 +85,7 @@ func Dollars(text string) (float64, error) {
 
 // Duration reads 90s, 15m or 2h 30m.
 func Duration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.Join(strings.Fields(text), ""))
+	d, err := time.ParseDuration(spaceByUnit.ReplaceAllString(strings.TrimSpace(text), "$1"))
 	if err != nil {
 		return 0, fmt.Errorf("%s is not a duration; give it a unit of s, m or h, such as 90s, 15m or 2h30m", Quote(text))
 	}

@@ -14,13 +14,9 @@
 package file
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"time"
 
 	"github.com/karve/karve/capacity"
@@ -28,25 +24,15 @@ import (
 	"github.com/karve/karve/source"
 )
 
-// maxFileMiB is about twice what 500,000 instances take, listed one by one in indented JSON.
-const maxFileMiB = 256
-
-var errChanging = errors.New("the file changed while it was read; write it under another name, then rename it")
-
 // Source reads a file again on each call, so the file may be replaced while it
 // is in use. A pipe such as /dev/stdin is read once, and keeps that reading's date.
 type Source struct {
 	path  string
 	parse func(data []byte, now time.Time) (capacity.Snapshot, error)
-	// turn lets one read run at a time, so that reads which hang do not pile up. It guards piped.
-	turn  chan struct{}
-	piped *contents
-}
-
-type contents struct {
-	data []byte
-	at   time.Time
-	err  error
+	// turn lets one read run at a time, so that reads which hang do not pile up. It guards last.
+	turn chan struct{}
+	// last is kept only if it came from a pipe.
+	last contents
 }
 
 // New returns a source that reads the snapshot file at path.
@@ -100,14 +86,14 @@ func (s *Source) Snapshot(ctx context.Context) (capacity.Snapshot, error) {
 }
 
 func (s *Source) load() (capacity.Snapshot, error) {
-	c := s.read()
-	// While a ConfigMap's files are swapped, a path can briefly lead nowhere.
-	for retries := 3; retries > 0 && (errors.Is(c.err, fs.ErrNotExist) || errors.Is(c.err, errChanging)); retries-- {
-		time.Sleep(5 * time.Millisecond)
-		c = s.read()
+	c := s.last
+	if !c.piped {
+		if c = read(s.path); c.piped {
+			s.last = c
+		}
 	}
 	if c.err != nil {
-		return capacity.Snapshot{}, c.err
+		return capacity.Snapshot{}, fmt.Errorf("%w: %s: %w", classOf(c.err), s.path, c.err)
 	}
 	snapshot, err := s.parse(c.data, c.at)
 	if err != nil {
@@ -116,44 +102,13 @@ func (s *Source) load() (capacity.Snapshot, error) {
 	return snapshot, nil
 }
 
-func (s *Source) read() contents {
-	if s.piped != nil {
-		return *s.piped
+func classOf(err error) error {
+	switch {
+	case errors.Is(err, yamldoc.ErrEmpty), errors.Is(err, errNoLists):
+		return source.ErrNoData
+	case errors.Is(err, errChanging), errors.Is(err, errReading):
+		return source.ErrUnavailable
+	default:
+		return source.ErrMisconfigured
 	}
-	failed := func(class, err error) contents {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
-		return contents{err: fmt.Errorf("%w: %s: %w", class, s.path, err)}
-	}
-	f, err := os.Open(s.path)
-	if err != nil {
-		return failed(source.ErrMisconfigured, err)
-	}
-	defer f.Close()
-	before, err := f.Stat()
-	if err != nil {
-		return failed(source.ErrUnavailable, err)
-	}
-	if before.IsDir() {
-		return failed(source.ErrMisconfigured, errors.New("this is a directory; name a file in it"))
-	}
-	if err := yamldoc.CheckSize(before.Size(), maxFileMiB); err != nil {
-		return failed(source.ErrMisconfigured, err)
-	}
-
-	data := bytes.NewBuffer(make([]byte, 0, before.Size()+bytes.MinRead))
-	_, err = data.ReadFrom(io.LimitReader(f, maxFileMiB<<20+1))
-	c := contents{data: data.Bytes(), at: time.Now()}
-	if err != nil {
-		c = failed(source.ErrUnavailable, err)
-	} else if err := yamldoc.CheckSize(int64(data.Len()), maxFileMiB); err != nil {
-		c = failed(source.ErrMisconfigured, err)
-	}
-	if !before.Mode().IsRegular() {
-		s.piped = &c
-	} else if after, err := f.Stat(); err == nil && (after.Size() != before.Size() || !after.ModTime().Equal(before.ModTime())) {
-		return failed(source.ErrUnavailable, errChanging)
-	}
-	return c
 }

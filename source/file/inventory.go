@@ -31,7 +31,7 @@ func parseInventory(data []byte, now time.Time, o owner) (capacity.Snapshot, err
 	switch {
 	case err != nil:
 		return capacity.Snapshot{}, fmt.Errorf("%w; %s", err, awsAdvice)
-	case isAWSOutput(root):
+	case root.IsList() || root.Get(awsKey) != nil:
 		return readAWSOutput(root, now, o)
 	case !root.IsMapping():
 		return capacity.Snapshot{}, errors.New("this is not YAML or JSON with keys; " + awsAdvice)
@@ -50,9 +50,6 @@ func parseInventory(data []byte, now time.Time, o owner) (capacity.Snapshot, err
 	}, nil
 }
 
-// isAWSOutput also takes a bare list, which --query and --output yaml-stream print.
-func isAWSOutput(root *yamldoc.Value) bool { return root.IsList() || root.Get(awsKey) != nil }
-
 // awsReader gathers RIs from the output of the AWS CLI.
 type awsReader struct {
 	capacity.Snapshot
@@ -60,6 +57,7 @@ type awsReader struct {
 	ids   idLines
 }
 
+// readAWSOutput also takes a bare list, which --query and --output yaml-stream print.
 func readAWSOutput(root *yamldoc.Value, now time.Time, o owner) (capacity.Snapshot, error) {
 	r := &awsReader{Snapshot: capacity.Snapshot{AsOf: capacity.AsOf{ReservedInstances: now}}, owner: o, ids: idLines{}}
 	readResponse := yamldoc.OpenMapping(yamldoc.Required(awsKey, func(list *yamldoc.Value) {

@@ -9,7 +9,6 @@ import (
 	"github.com/karve/karve/capacity"
 	"github.com/karve/karve/internal/spelling"
 	"github.com/karve/karve/internal/yamldoc"
-	"github.com/karve/karve/source"
 )
 
 const (
@@ -30,20 +29,10 @@ func Parse(data []byte, now time.Time) (capacity.Snapshot, error) {
 	return s, nil
 }
 
-func classOf(parseErr error) error {
-	if errors.Is(parseErr, yamldoc.ErrEmpty) || errors.Is(parseErr, errNoLists) {
-		return source.ErrNoData
-	}
-	return source.ErrMisconfigured
-}
-
 func parseSnapshot(data []byte, now time.Time) (capacity.Snapshot, error) {
 	root, err := yamldoc.Parse(data, maxFileMiB)
 	if err != nil {
 		return capacity.Snapshot{}, err
-	}
-	if isAWSOutput(root) && root.IsMapping() {
-		return capacity.Snapshot{}, fmt.Errorf("key %s is that of the AWS CLI's output, which is an RI inventory and not a whole snapshot; give it as an inventory, or spell the key reservedInstances", awsKey)
 	}
 	return readSnapshot(root, now, owner{})
 }
@@ -70,7 +59,7 @@ func readSnapshot(root *yamldoc.Value, now time.Time, fallback owner) (capacity.
 	}
 	datedByPart := false
 	yamldoc.Mapping(
-		optional("version", new(int), yamldoc.Int),
+		optional("version", new(int), parseVersion),
 		optional("region", &r.stated.region, parseRegion),
 		optional("account", &r.stated.account, spelling.Account),
 		list("savingsPlans", r.readPlans),
@@ -104,21 +93,32 @@ func readSnapshot(root *yamldoc.Value, now time.Time, fallback owner) (capacity.
 
 // checkFormat refuses another format by name, before its keys are called unknown.
 func checkFormat(root *yamldoc.Value) error {
-	for key, what := range map[string]string{"overlayManagement": "a configuration", "decisions": "a list of decisions", "apiVersion": "a Kubernetes manifest"} {
-		if v := root.Get(key); v != nil && root.Get("version") == nil {
-			v.Errorf("this file is %s, not a snapshot, which has savingsPlans, reservedInstances or running", what)
-		}
+	belongsTo := func(key, what string) yamldoc.Field {
+		return yamldoc.Optional(key, func(v *yamldoc.Value) {
+			v.Errorf("this key belongs to %s; a snapshot has savingsPlans, reservedInstances or running", what)
+		})
 	}
-	if v := root.Get("version"); v != nil && !v.IsNull() {
-		version := formatVersion
-		yamldoc.Scalar(&version, yamldoc.Int)(v)
-		if version > formatVersion {
-			v.Errorf("format version %d is newer than version %d, which this release reads; upgrade Karve", version, formatVersion)
-		} else if version < 1 {
-			v.Errorf("there is no format version %d; write %d", version, formatVersion)
-		}
+	if root.IsMapping() {
+		yamldoc.OpenMapping(
+			optional("version", new(int), parseVersion),
+			belongsTo("overlayManagement", "a configuration"),
+			belongsTo("decisions", "a list of decisions"),
+			belongsTo("apiVersion", "a Kubernetes manifest"),
+			belongsTo(awsKey, "the AWS CLI's output, which is read as an RI inventory"),
+		)(root)
 	}
 	return root.Err()
+}
+
+func parseVersion(text string) (int, error) {
+	version, err := yamldoc.Int(text)
+	if err != nil || version < 1 {
+		return 0, fmt.Errorf("there is no format version %s; this release reads version %d", yamldoc.Quote(text), formatVersion)
+	}
+	if version > formatVersion {
+		return 0, fmt.Errorf("format version %d is newer than version %d, which this release reads; upgrade Karve", version, formatVersion)
+	}
+	return version, nil
 }
 
 // part is a key of asOf, and the list that it dates.
