@@ -1,0 +1,111 @@
+package advise
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/karve/karve/decision"
+)
+
+// obstacle is a finding before it has a severity and a stake. Its sentences
+// name no overlay of Karve's and no workload, so that equal causes merge.
+type obstacle struct {
+	code       Code
+	cause, fix string
+	objects    []Object
+}
+
+func cannotTell(question string, objects ...Object) obstacle {
+	return obstacle{
+		code:    CannotTell,
+		cause:   "Cannot tell " + question + ".",
+		fix:     "Give the instance types, with their labels and offerings, to settle it.",
+		objects: objects,
+	}
+}
+
+type findingKey struct {
+	severity   Severity
+	code       Code
+	cause, fix string
+}
+
+type findingScope struct {
+	decisions map[string]*decision.OverlayDecision
+	objects   map[Object]bool
+}
+
+type findings map[findingKey]findingScope
+
+func (f findings) add(severity Severity, d *decision.OverlayDecision, o obstacle, more ...Object) {
+	key := findingKey{severity, o.code, o.cause, o.fix}
+	scope, known := f[key]
+	if !known {
+		scope = findingScope{map[string]*decision.OverlayDecision{}, map[Object]bool{}}
+		f[key] = scope
+	}
+	scope.decisions[d.Name] = d
+	for _, object := range slices.Concat(o.objects, more) {
+		scope.objects[object] = true
+	}
+}
+
+// warned reports whether the cause already stands against the decision as a warning or worse.
+func (f findings) warned(d *decision.OverlayDecision, o obstacle) bool {
+	return slices.ContainsFunc([]Severity{Warning, Error}, func(s Severity) bool {
+		return f[findingKey{s, o.code, o.cause, o.fix}].decisions[d.Name] != nil
+	})
+}
+
+func (f findings) sorted() []Finding {
+	list := make([]Finding, 0, len(f))
+	for key, scope := range f {
+		finding := Finding{
+			Code: key.code, Severity: key.severity, Cause: key.cause, Fix: key.fix,
+			Overlays: slices.Sorted(maps.Keys(scope.decisions)),
+			Objects:  slices.AppendSeq([]Object{}, maps.Keys(scope.objects)),
+		}
+		slices.SortFunc(finding.Objects, compareObjects)
+		idleByFamily := map[[2]string]int{}
+		for _, name := range finding.Overlays {
+			d := scope.decisions[name]
+			if d.Plans != nil && d.Plans.RemainingDollarsPerHour > 0 {
+				finding.IdleDollarsPerHour += d.Plans.RemainingDollarsPerHour
+			}
+			if family := [2]string{d.Family, string(d.Platform)}; d.Reserved != nil {
+				idleByFamily[family] = max(idleByFamily[family], d.Reserved.Idle)
+			}
+		}
+		finding.IdleDollarsPerHour = round(finding.IdleDollarsPerHour)
+		for _, idle := range idleByFamily {
+			finding.IdleReservedInstances += idle
+		}
+		list = append(list, finding)
+	}
+	slices.SortFunc(list, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(min(b.Severity, Warning), min(a.Severity, Warning)),
+			cmp.Compare(b.IdleDollarsPerHour, a.IdleDollarsPerHour), cmp.Compare(b.IdleReservedInstances, a.IdleReservedInstances),
+			cmp.Compare(b.Severity, a.Severity), cmp.Compare(a.Code, b.Code), cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Fix, b.Fix))
+	})
+	return list
+}
+
+func compareObjects(a, b Object) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// round drops the residue that floating-point sums leave.
+func round(x float64) float64 { return math.Round(x*1e6) / 1e6 }
+
+// some joins the first few items and counts the rest.
+func some(items []string, separator string) string {
+	const most = 6
+	if len(items) > most {
+		items = append(items[:most:most], fmt.Sprintf("and %d more", len(items)-most))
+	}
+	return strings.Join(items, separator)
+}

@@ -1,0 +1,381 @@
+package advise
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+)
+
+// Where prices are not known, an overlay's share of the on-demand price decides.
+// AWS advertises spot at up to 90% off, and the cheapest spot offering that fits
+// is usually at least 70% off.
+const (
+	shareBelowAnySpot   = 0.1
+	shareAboveUsualSpot = 0.3
+)
+
+// attempt is one try at scheduling a pod. Karpenter makes another, with fewer
+// constraints, only if no pool takes this one.
+type attempt struct {
+	requirements scheduling.Requirements
+	tolerations  []corev1.Toleration
+	requests     amounts
+	// origins says, by label, which part of the pod's spec asks for it.
+	origins map[string]string
+}
+
+// claim is the node that a pool would ask for, for an attempt.
+type claim struct {
+	pool    *pool
+	attempt *attempt
+	wanted  selection
+	// refusal is set if the pool turns the pod away whatever the instance type.
+	refusal *obstacle
+	// takes says whether the pool has a node for the pod, ordinary whether the
+	// provider then drops exotic types, and spot whether spot is left.
+	takes, ordinary, spot verdict
+	// The rest describes what Karve's offerings compete with: spot, and on-demand
+	// at a price that is not Karve's.
+	rival        verdict
+	rivalsCut    bool
+	cheapest     offering
+	cheapestCost float64
+}
+
+func (c *cluster) newClaim(p *pool, a *attempt) *claim {
+	cl := &claim{pool: p, attempt: a, wanted: c.selects(a.requirements), refusal: refusal(p, a), cheapestCost: math.Inf(1)}
+	if cl.refusal != nil {
+		return cl
+	}
+	holds := make([]verdict, len(c.machines))
+	for i, m := range c.machines {
+		holds[i] = min(m.holds(a.requests), p.room[i])
+	}
+	open := func(i int) verdict {
+		return min(p.allows[i], cl.wanted.has(c.offerings[i]), holds[c.offerings[i].machine])
+	}
+	machines := make([]verdict, len(c.machines))
+	for i, o := range c.offerings {
+		machines[o.machine] = max(machines[o.machine], open(i))
+	}
+	if cl.refusal = c.tooFewValues(p, machines); cl.refusal != nil {
+		return cl
+	}
+	for i, m := range c.machines {
+		cl.takes = max(cl.takes, machines[i])
+		if !p.requirements.HasMinValues() && !a.requests.accelerated() {
+			cl.ordinary = max(cl.ordinary, min(machines[i], m.exotic.not()))
+		}
+	}
+	for i, o := range c.offerings {
+		if v := min(open(i), c.passesExoticFilter(cl, o)); v != no {
+			cl.meet(o, v, p.pricedBy[i])
+		}
+	}
+	return cl
+}
+
+// meet notes an offering that is left for the launch.
+func (cl *claim) meet(o offering, left verdict, by *priceOverlay) {
+	switch {
+	case o.capacityType == v1.CapacityTypeSpot:
+		cl.spot = max(cl.spot, left)
+	case o.capacityType != v1.CapacityTypeOnDemand || (by != nil && by.decision != nil):
+		return
+	}
+	cl.rival = max(cl.rival, left)
+	cl.rivalsCut = cl.rivalsCut || (by != nil && !strings.HasPrefix(by.price, "+"))
+	if cost := cost(o, by); cost < cl.cheapestCost {
+		cl.cheapest, cl.cheapestCost = o, cost
+	}
+}
+
+// cost is NaN if the offering's price is not known.
+func cost(o offering, by *priceOverlay) float64 {
+	if by == nil || math.IsNaN(o.dollarsPerHour) {
+		return o.dollarsPerHour
+	}
+	return cloudprovider.AdjustedPrice(o.dollarsPerHour, by.price)
+}
+
+func (c *cluster) passesExoticFilter(cl *claim, o offering) verdict {
+	return min(cl.ordinary, c.machines[o.machine].exotic).not()
+}
+
+func refusal(p *pool, a *attempt) *obstacle {
+	if why := p.inactive(); why != "" {
+		return &obstacle{
+			code: PoolInactive, objects: objectsOf(p),
+			cause: fmt.Sprintf("%s %s, so it launches nothing for pending pods.", p, why),
+			fix:   "Allow the capacity in a NodePool that is ready and sets no replicas.",
+		}
+	}
+	if r := p.refuses(a.requirements); r != nil {
+		return &obstacle{
+			code: WorkloadRuledOut, objects: objectsOf(p),
+			cause: fmt.Sprintf("The pod's %s asks for %s, which %s, where the capacity is allowed, does not offer.", a.origins[r.Key], spell(r), p),
+			fix:   "Loosen that constraint, or allow the capacity in a NodePool that meets it.",
+		}
+	}
+	for _, taint := range p.taints() {
+		if (scheduling.Taints{taint}).Tolerates(a.tolerations) != nil {
+			return &obstacle{
+				code: WorkloadRuledOut, objects: objectsOf(p),
+				cause: fmt.Sprintf("The pod does not tolerate the taint %s of %s, where the capacity is allowed.", taint.ToString(), p),
+				fix:   "Add the toleration, or allow the capacity in a NodePool without the taint.",
+			}
+		}
+	}
+	return nil
+}
+
+// tooFewValues refuses a pod that narrows the instance types below the pool's minValues.
+func (c *cluster) tooFewValues(p *pool, machines []verdict) *obstacle {
+	for _, key := range blameOrder(within(p.requirements, ofMachine)) {
+		least := p.requirements[key].MinValues
+		if least == nil {
+			continue
+		}
+		values, open := map[string]bool{}, false
+		for i, m := range c.machines {
+			if machines[i] != no && !m.standIn {
+				known := allowed(m.labels, key)
+				open = open || known == nil
+				for _, value := range known {
+					values[value] = true
+				}
+			}
+		}
+		if !open && len(values) > 0 && len(values) < *least {
+			return &obstacle{
+				code: MinValues, objects: objectsOf(p),
+				cause: fmt.Sprintf("%s sets minValues %d on %s, but only %d would be left for the pod, so it launches nothing.", p, *least, key, len(values)),
+				fix:   "Remove minValues, or allow more instance types.",
+			}
+		}
+	}
+	return nil
+}
+
+// outcome is how far an overlay gets. Unless the verdict is yes, the obstacle
+// says what stops it or is not known.
+type outcome struct {
+	verdict verdict
+	obstacle
+	// passed counts the steps that it got through.
+	passed int
+}
+
+// step is one filter that an offering must pass.
+type step struct {
+	passes func(i int, o offering) verdict
+	// stops explains a no for all the offerings that came so far, and doubts a maybe.
+	stops  func(left []int) obstacle
+	doubts func() string
+}
+
+// follow takes an overlay's offerings through the scheduler and the launch
+// filters, supposing that the claim's pool is the one that gets the pod.
+func (c *cluster) follow(t *priceOverlay, cl *claim) outcome {
+	left := slices.Clone(t.offerings)
+	verdicts := slices.Repeat([]verdict{yes}, len(left))
+	result := outcome{verdict: yes}
+	for _, s := range slices.Concat(c.schedulerSteps(t, cl), c.launchSteps(t, cl)) {
+		best, kept := no, 0
+		before := slices.Clone(left)
+		for n, i := range before {
+			if v := min(verdicts[n], s.passes(i, c.offerings[i])); v != no {
+				left[kept], verdicts[kept], best = i, v, max(best, v)
+				kept++
+			}
+		}
+		left = left[:kept]
+		switch {
+		case best == no:
+			return outcome{no, s.stops(before), result.passed}
+		case best < result.verdict:
+			result.verdict, result.obstacle = maybe, cannotTell(s.doubts(), objectsOf(cl.pool)...)
+		}
+		result.passed++
+	}
+	return result
+}
+
+// schedulerStepCount is how many steps an overlay has passed once its pool could take the pod.
+const schedulerStepCount = 5
+
+func (c *cluster) schedulerSteps(t *priceOverlay, cl *claim) []step {
+	p, a := cl.pool, cl.attempt
+	compatible := certain(a.requirements.Intersects(within(t.requirements, ofMachine, ofOffer)) == nil)
+	steps := [schedulerStepCount]step{{
+		passes: func(i int, o offering) verdict { return min(p.allows[i], t.selection.has(o)) },
+		stops:  func([]int) obstacle { return c.exclusion(t, []*pool{p}) },
+		doubts: func() string {
+			return fmt.Sprintf("whether %s allows %s: %s", p, subject(t), c.unsettled(t, p.requirements, t.requirements))
+		},
+	}, {
+		passes: func(_ int, o offering) verdict { return min(compatible, cl.wanted.has(o)) },
+		stops:  func(left []int) obstacle { return c.ruledOut(t, a, left) },
+		doubts: func() string {
+			return fmt.Sprintf("whether the pod's constraints allow %s: %s", subject(t), c.unsettled(t, a.requirements))
+		},
+	}, {
+		passes: func(int, offering) verdict { return certain(cl.refusal == nil) },
+		stops:  func([]int) obstacle { return *cl.refusal },
+	}, {
+		passes: func(_ int, o offering) verdict { return c.machines[o.machine].holds(a.requests) },
+		stops: func([]int) obstacle {
+			return obstacle{
+				code:  WorkloadTooLarge,
+				cause: fmt.Sprintf("The pod's requests do not fit on %s.", subject(t)),
+				fix:   "Lower its requests, or leave this capacity to other pods.",
+			}
+		},
+		doubts: func() string { return "whether the pod fits on " + subject(t) },
+	}, {
+		passes: func(_ int, o offering) verdict { return p.room[o.machine] },
+		stops: func([]int) obstacle {
+			return obstacle{
+				code: PoolAtLimit, objects: objectsOf(p),
+				cause: fmt.Sprintf("The limits of %s leave no room for another such node (%s).", p, p.limitsLeft()),
+				fix:   "Raise spec.limits, or allow the capacity in another NodePool.",
+			}
+		},
+		doubts: func() string {
+			return fmt.Sprintf("whether %s fits in the limits of %s (%s)", subject(t), p, p.limitsLeft())
+		},
+	}}
+	return steps[:]
+}
+
+func (c *cluster) launchSteps(t *priceOverlay, cl *claim) []step {
+	p := cl.pool
+	foreign := map[*priceOverlay]verdict{}
+	for _, o := range c.overlays {
+		if o.decision == nil {
+			foreign[o] = min(o.stands, o.appliesTo(p))
+		}
+	}
+	spotAtAnyPrice := min(certain(p.requirements.HasMinValues()), cl.spot)
+	return []step{{
+		passes: func(i int, o offering) verdict {
+			by := p.pricedBy[i]
+			return min(t.stands, min(foreign[by], by.selection.has(o)).not())
+		},
+		stops:  func(left []int) obstacle { return outweighed(p.pricedBy[left[0]], "some") },
+		doubts: func() string { return "whether a foreign overlay sets the price instead" },
+	}, {
+		passes: func(int, offering) verdict { return spotAtAnyPrice.not() },
+		stops: func([]int) obstacle {
+			return obstacle{
+				code: MinValues, objects: objectsOf(p),
+				cause: fmt.Sprintf("%s sets minValues, so the provider skips its price filter and launches spot however cheap on-demand looks.", p),
+				fix:   "Remove minValues from its requirements, or add a heavier NodePool that allows only on-demand.",
+			}
+		},
+		doubts: func() string { return fmt.Sprintf("whether %s, which sets minValues, has spot to launch instead", p) },
+	}, {
+		passes: func(_ int, o offering) verdict {
+			// The pools that were not given may allow nothing else.
+			return max(c.passesExoticFilter(cl, o), min(maybe, certain(p.assumed)))
+		},
+		stops: func([]int) obstacle {
+			return obstacle{
+				code: ExoticType, objects: objectsOf(p),
+				cause: fmt.Sprintf("The provider drops metal, GPU and accelerator types whenever an ordinary type fits, and %s allows ordinary types.", p),
+				fix:   "Have pods request the accelerator or select the type, or add a heavier NodePool that allows only such types.",
+			}
+		},
+		doubts: func() string {
+			return fmt.Sprintf("whether %s has an ordinary type that fits, for which the provider drops metal, GPU and accelerator types", p)
+		},
+	}, {
+		passes: func(i int, o offering) verdict { return cl.undercuts(o, t, p.pricedBy[i]) },
+		stops:  func([]int) obstacle { return c.tooDear(t, cl) },
+		doubts: func() string {
+			return fmt.Sprintf("whether a price of %s beats everything else that %s allows", t.price, p)
+		},
+	}}
+}
+
+// undercuts says whether the offering is cheaper than all its rivals. by sets
+// its price: the overlay in question, or a heavier one of Karve's.
+func (cl *claim) undercuts(o offering, t, by *priceOverlay) verdict {
+	if by.decision == nil {
+		by = t
+	}
+	share := round(cloudprovider.AdjustedPrice(1, by.price))
+	switch ours := cost(o, by); {
+	case cl.rival == no:
+		return yes
+	case !math.IsNaN(ours) && !math.IsInf(cl.cheapestCost, 1):
+		return max(certain(ours < cl.cheapestCost), cl.rival.not())
+	case cl.rivalsCut || (share > 0 && !strings.HasSuffix(by.price, "%")):
+		return maybe
+	default:
+		return between(share <= shareBelowAnySpot, share <= shareAboveUsualSpot || cl.spot != yes)
+	}
+}
+
+func (c *cluster) tooDear(t *priceOverlay, cl *claim) obstacle {
+	o := obstacle{
+		code: DiscountTooSmall, objects: objectsOf(cl.pool),
+		cause: fmt.Sprintf("On-demand wins in %s only if it is cheaper than every spot offering that fits, and %s is less than spot's usual 70%% off.", cl.pool, t.price),
+		fix:   "Deepen the discount under prices in Karve's configuration, or add a heavier NodePool that allows only this capacity.",
+	}
+	if !math.IsInf(cl.cheapestCost, 1) {
+		o.cause = fmt.Sprintf("At %s the overlay loses in %s to %s %s at $%.4f/h, for a pod of %g vCPU.",
+			t.price, cl.pool, cl.cheapest.capacityType, c.machines[cl.cheapest.machine].name, cl.cheapestCost, cl.attempt.requests[cpu])
+	}
+	return o
+}
+
+// ruledOut names the pod's constraint that leaves none of the offerings.
+func (c *cluster) ruledOut(t *priceOverlay, a *attempt, left []int) obstacle {
+	o := obstacle{code: WorkloadRuledOut, cause: "The pod's constraints rule the capacity out.", fix: "Loosen that constraint if the workload can run on the capacity."}
+	if r := c.blame(t, left, a.requirements); r != nil {
+		o.cause = fmt.Sprintf("The pod's %s asks for %s.", a.origins[r.Key], spell(r))
+	}
+	return o
+}
+
+// unsettled says what is not known about the overlay's offerings.
+func (c *cluster) unsettled(t *priceOverlay, all ...scheduling.Requirements) string {
+	var keys []string
+	for _, requirements := range all {
+		for key, r := range within(requirements, ofMachine, ofOffer) {
+			selected := c.selects(only(r))
+			if slices.ContainsFunc(t.offerings, func(i int) bool { return c.offerings[i].exists == yes && selected.has(c.offerings[i]) == maybe }) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	if slices.Sort(keys); len(keys) > 0 {
+		return "that depends on " + some(slices.Compact(keys), " and ")
+	}
+	if !t.requirements.Get(keyOS).Has(string(corev1.Linux)) {
+		return "that depends on the node class, unless the NodePool requires " + spell(t.requirements[keyOS])
+	}
+	return "that depends on which types and sizes EC2 sells"
+}
+
+// takenFirst says that p gets the pod before the pool that allows the capacity.
+func takenFirst(p, later *pool) obstacle {
+	order := fmt.Sprintf("is heavier than %s (%d against %d)", later.Name, p.weight(), later.weight())
+	if p.weight() == later.weight() {
+		order = fmt.Sprintf("weighs the same as %s and its name sorts later", later.Name)
+	}
+	o := obstacle{code: OtherPoolFirst, objects: objectsOf(p, later), fix: fmt.Sprintf("Make %s the heavier, or allow the capacity in %s.", later.Name, p.Name)}
+	what := "cannot use the overlay"
+	if types := p.requirements.Get(keyCapacityType); types.Has(v1.CapacityTypeSpot) && !types.Has(v1.CapacityTypeOnDemand) {
+		o.code, what = SpotPoolFirst, "allows only spot"
+	}
+	o.cause = fmt.Sprintf("%s %s, so it takes the pods first, and it %s. Price never chooses between NodePools.", p, order, what)
+	return o
+}

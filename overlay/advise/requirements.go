@@ -1,0 +1,179 @@
+package advise
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+)
+
+const (
+	keyCapacityType = v1.CapacityTypeLabelKey
+	keyZone         = corev1.LabelTopologyZone
+	keyZoneID       = "topology.k8s.aws/zone-id"
+	keyRegion       = corev1.LabelTopologyRegion
+	keyOS           = corev1.LabelOSStable
+	keyType         = corev1.LabelInstanceTypeStable
+
+	instancePrefix = "karpenter.k8s.aws/instance-"
+	keyFamily      = instancePrefix + "family"
+	keySize        = instancePrefix + "size"
+
+	// The AWS provider registers this alias of the zone label when it starts.
+	keyEBSZone = "topology.ebs.csi.aws.com/zone"
+)
+
+// verdict is three-valued logic, in which min is "and" and max is "or".
+type verdict int8
+
+const (
+	no verdict = iota
+	maybe
+	yes
+)
+
+func certain(b bool) verdict {
+	if b {
+		return yes
+	}
+	return no
+}
+
+func (v verdict) not() verdict { return yes - v }
+
+func (v verdict) answer() Answer { return [...]Answer{No, Unknown, Yes}[v] }
+
+// scope says what gives a label its value. Karpenter's own list of well-known
+// labels will not do: it has the AWS ones only when the provider is linked in.
+type scope int
+
+const (
+	ofPool scope = iota
+	ofMachine
+	ofOffer
+)
+
+func scopeOf(key string) scope {
+	switch {
+	case key == keyCapacityType, key == keyZone, key == keyZoneID, key == keyRegion,
+		strings.HasPrefix(key, "karpenter.k8s.aws/capacity-reservation-"), strings.HasPrefix(key, "karpenter.k8s.aws/placement-group-"):
+		return ofOffer
+	case key == keyType, key == keyOS, key == corev1.LabelArchStable, key == corev1.LabelWindowsBuild, strings.HasPrefix(key, instancePrefix):
+		return ofMachine
+	default:
+		return ofPool
+	}
+}
+
+// within returns the requirements on labels of the given scopes.
+func within(requirements scheduling.Requirements, scopes ...scope) scheduling.Requirements {
+	part := scheduling.Requirements{}
+	for key, r := range requirements {
+		if r != nil && slices.Contains(scopes, scopeOf(key)) {
+			part[key] = r
+		}
+	}
+	return part
+}
+
+// judge says whether labels meet the requirements. A label that is missing is
+// not known; one known to be absent is there as DoesNotExist.
+func judge(labels, requirements scheduling.Requirements) verdict {
+	if len(requirements) > 0 && labels.Intersects(requirements) != nil {
+		return no
+	}
+	for key := range requirements {
+		if !labels.Has(key) {
+			return maybe
+		}
+	}
+	return yes
+}
+
+// require adds one requirement. Karpenter's constructor trusts the API server
+// to have checked it, and panics otherwise.
+func require(into scheduling.Requirements, key string, operator corev1.NodeSelectorOperator, minValues *int, values ...string) error {
+	switch operator {
+	case corev1.NodeSelectorOpIn:
+		if len(values) == 0 {
+			return fmt.Errorf("requirement on %q: operator In needs at least one value", key)
+		}
+	case corev1.NodeSelectorOpNotIn, corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist:
+	case corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt, v1.NodeSelectorOpGte, v1.NodeSelectorOpLte:
+		if _, err := strconv.Atoi(strings.Join(values, ",")); err != nil {
+			return fmt.Errorf("requirement on %q: operator %s needs one whole number, not %q", key, operator, values)
+		}
+	default:
+		return fmt.Errorf("requirement on %q: operator %q is not one of In, NotIn, Exists, DoesNotExist, Gt, Lt, Gte and Lte", key, operator)
+	}
+	switch key {
+	case "":
+		return fmt.Errorf("a requirement with operator %s has no key", operator)
+	case keyEBSZone:
+		key = keyZone
+	}
+	into.Add(scheduling.NewRequirementWithFlexibility(key, operator, minValues, slices.Clone(values)...))
+	return nil
+}
+
+func in(key string, values ...string) *scheduling.Requirement {
+	return scheduling.NewRequirement(key, corev1.NodeSelectorOpIn, values...)
+}
+
+func notIn(key string, values ...string) *scheduling.Requirement {
+	return scheduling.NewRequirement(key, corev1.NodeSelectorOpNotIn, values...)
+}
+
+func only(r *scheduling.Requirement) scheduling.Requirements {
+	return scheduling.Requirements{r.Key: r}
+}
+
+// allowed returns, sorted, the values of an In requirement on key.
+func allowed(requirements scheduling.Requirements, key string) []string {
+	if r := requirements[key]; r != nil && r.Operator() == corev1.NodeSelectorOpIn {
+		return slices.Sorted(slices.Values(r.Values()))
+	}
+	return nil
+}
+
+// blameOrder returns the keys, the most basic reason for a mismatch first.
+func blameOrder(requirements scheduling.Requirements) []string {
+	keys := slices.Sorted(maps.Keys(requirements))
+	slices.SortStableFunc(keys, func(a, b string) int {
+		return slices.Index(exclusions, exclusionOf(a)) - slices.Index(exclusions, exclusionOf(b))
+	})
+	return keys
+}
+
+var exclusions = []Code{NoOnDemandPool, OSNotAllowed, TypeNotAllowed, ZoneNotAllowed}
+
+func exclusionOf(key string) Code {
+	switch key {
+	case keyCapacityType:
+		return NoOnDemandPool
+	case keyOS:
+		return OSNotAllowed
+	case keyZone, keyZoneID, keyRegion:
+		return ZoneNotAllowed
+	default:
+		return TypeNotAllowed
+	}
+}
+
+// spell writes a requirement much as a manifest does.
+func spell(r *scheduling.Requirement) string {
+	var parts []string
+	for _, part := range only(r).NodeSelectorRequirements() {
+		text := string(part.Operator)
+		if len(part.Values) > 0 {
+			text += " [" + some(part.Values, ", ") + "]"
+		}
+		parts = append(parts, text)
+	}
+	return r.Key + " " + strings.Join(parts, " and ")
+}
