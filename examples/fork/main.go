@@ -86,14 +86,18 @@ func run(ctx context.Context, out io.Writer) error {
 
 // instanceType has AWS's labels, and an invented spot price of 40% of on-demand.
 func instanceType(family, size string, dollarsPerHour float64) *cloudprovider.InstanceType {
-	offering := func(capacityType string, price float64) cloudprovider.Offering {
-		return cloudprovider.Offering{Price: price, Available: true, Requirements: scheduling.NewLabelRequirements(
+	offering := func(capacityType string, price float64) *cloudprovider.Offering {
+		return &cloudprovider.Offering{Price: price, Available: true, Requirements: scheduling.NewLabelRequirements(
 			map[string]string{karpv1.CapacityTypeLabelKey: capacityType, corev1.LabelTopologyZone: zone})}
 	}
+	name := family + "." + size
 	labels := scheduling.NewLabelRequirements(map[string]string{
-		corev1.LabelTopologyRegion: region, corev1.LabelOSStable: string(corev1.Linux),
+		corev1.LabelInstanceTypeStable: name, corev1.LabelOSStable: string(corev1.Linux),
+		corev1.LabelTopologyRegion: region, corev1.LabelTopologyZone: zone,
 		"karpenter.k8s.aws/instance-family": family, "karpenter.k8s.aws/instance-size": size,
 	})
-	return karpfake.NewInstanceType(family+"."+size, karpfake.WithRequirements(labels.Values()...),
-		karpfake.WithOfferings(offering(karpv1.CapacityTypeOnDemand, dollarsPerHour), offering(karpv1.CapacityTypeSpot, 0.4*dollarsPerHour)))
+	labels.Add(scheduling.NewRequirement(karpv1.CapacityTypeLabelKey, corev1.NodeSelectorOpIn, karpv1.CapacityTypeOnDemand, karpv1.CapacityTypeSpot))
+	return &cloudprovider.InstanceType{Name: name, Requirements: labels, Offerings: cloudprovider.Offerings{
+		offering(karpv1.CapacityTypeOnDemand, dollarsPerHour), offering(karpv1.CapacityTypeSpot, 0.4*dollarsPerHour),
+	}}
 }

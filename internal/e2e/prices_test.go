@@ -117,3 +117,15 @@ func TestRepriceOutsideKarpentersOverlays(t *testing.T) {
 		require.Empty(t, changed(quotes(t, once, mixed), quotes(t, repriced(t, once, decisions), mixed)))
 	})
 }
+
+// The scheduler reads offerings through a cache inside the instance type.
+func TestRepriceDropsCachedOfferings(t *testing.T) {
+	its, err := withReservations.GetInstanceTypes(t.Context(), mixed[0])
+	require.NoError(t, err)
+	require.Equal(t, 0.085, its[0].AllocatableOfferingsList()[0].Offerings[0].Price)
+
+	prices := new(reprice.Prices)
+	_, err = prices.Set(decide(t, pricedAt("-50%"), nil, idleCompute))
+	require.NoError(t, err)
+	require.Equal(t, 0.0425, prices.Apply(mixed[0], its)[0].AllocatableOfferingsList()[0].Offerings[0].Price)
+}

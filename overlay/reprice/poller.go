@@ -65,16 +65,7 @@ type lease struct{ timer *time.Timer }
 
 // NewPoller returns a Poller that has read nothing yet. Give each Prices one Poller.
 func NewPoller(prices *Prices, src source.CapacitySource, decider Decider, opts Options) (*Poller, error) {
-	var errs []error
-	if prices == nil {
-		errs = append(errs, errNilPrices)
-	}
-	if src == nil {
-		errs = append(errs, errors.New("the source is nil"))
-	}
-	if engine, ok := decider.(*decision.DecisionEngine); decider == nil || (ok && engine == nil) {
-		errs = append(errs, errors.New("the decider is nil: use decision.NewDecisionEngine"))
-	}
+	errs := []error{loop.Required("Prices", prices), loop.Required("source", src), loop.Required("decider", decider)}
 	if opts.Interval < 0 || opts.Interval > maxPeriod {
 		errs = append(errs, fmt.Errorf("Options.Interval is %v, not between 0 and %v", opts.Interval, maxPeriod))
 	}

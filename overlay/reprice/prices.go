@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karve/karve/decision"
+	"github.com/karve/karve/internal/loop"
 	"github.com/karve/karve/overlay"
 )
 
@@ -90,8 +91,8 @@ func (p *Prices) Decorate(provider cloudprovider.CloudProvider) (cloudprovider.C
 	if p == nil {
 		return nil, errNilPrices
 	}
-	if provider == nil {
-		return nil, errors.New("the cloud provider to decorate is nil")
+	if err := loop.Required("cloud provider to decorate", provider); err != nil {
+		return nil, err
 	}
 	return &decorator{CloudProvider: provider, prices: p}, nil
 }

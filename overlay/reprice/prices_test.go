@@ -28,14 +28,17 @@ var pool = &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
 
 // instanceType costs 1 on demand in zones a and b, and 0.4 as spot in zone a.
 func instanceType(name string) *cloudprovider.InstanceType {
-	offering := func(capacityType, zone string, price float64) cloudprovider.Offering {
-		return cloudprovider.Offering{Price: price, Available: true, Requirements: scheduling.NewLabelRequirements(
+	offering := func(capacityType, zone string, price float64) *cloudprovider.Offering {
+		return &cloudprovider.Offering{Price: price, Available: true, Requirements: scheduling.NewLabelRequirements(
 			map[string]string{karpv1.CapacityTypeLabelKey: capacityType, corev1.LabelTopologyZone: zone})}
 	}
 	family, _, _ := strings.Cut(name, ".")
-	return karpfake.NewInstanceType(name,
-		karpfake.WithOfferings(offering("on-demand", "a", 1), offering("on-demand", "b", 1), offering("spot", "a", 0.4)),
-		karpfake.WithRequirements(scheduling.NewRequirement(keyFamily, corev1.NodeSelectorOpIn, family)))
+	labels := scheduling.NewLabelRequirements(map[string]string{corev1.LabelInstanceTypeStable: name, keyFamily: family})
+	labels.Add(scheduling.NewRequirement(corev1.LabelTopologyZone, corev1.NodeSelectorOpIn, "a", "b"),
+		scheduling.NewRequirement(karpv1.CapacityTypeLabelKey, corev1.NodeSelectorOpIn, "on-demand", "spot"))
+	return &cloudprovider.InstanceType{Name: name, Requirements: labels, Offerings: cloudprovider.Offerings{
+		offering("on-demand", "a", 1), offering("on-demand", "b", 1), offering("spot", "a", 0.4),
+	}}
 }
 
 func list(its ...*cloudprovider.InstanceType) []*cloudprovider.InstanceType { return its }
@@ -119,23 +122,39 @@ func TestApplyToATypeWithAnOpenLabel(t *testing.T) {
 	}
 }
 
+// fill sets each exported field that is zero, whichever fields this version of Karpenter has.
+func fill(t *testing.T, v reflect.Value) {
+	switch kind := v.Kind(); {
+	case kind == reflect.Struct:
+		for field, value := range v.Fields() {
+			if field.IsExported() {
+				fill(t, value)
+			}
+		}
+	case !v.IsZero():
+	case kind == reflect.Int:
+		v.SetInt(3)
+	case kind == reflect.Map:
+		v.Set(reflect.MakeMap(v.Type()))
+	case kind == reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+	case kind == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+	default:
+		t.Fatalf("cannot fill a %s", v.Type())
+	}
+}
+
 func TestApplyKeepsEveryOtherFieldAndItsInput(t *testing.T) {
 	full := func() *cloudprovider.InstanceType {
 		it := instanceType("m5.large")
-		extra := corev1.ResourceList{"example.com/device": resource.MustParse("1")}
-		it.ApplyCapacityOverlay(extra)
-		it.DynamicResources.AttributeBindings = []*cloudprovider.AttributeBinding{{}}
-		o := it.Offerings[0]
-		o.ReservationCapacity, o.CapacityOverride, o.OverheadOverride = 3, extra, &cloudprovider.InstanceTypeOverhead{KubeReserved: extra}
+		it.ApplyCapacityOverlay(corev1.ResourceList{"example.com/device": resource.MustParse("1")})
 		it.Offerings[1].Available = false
+		fill(t, reflect.ValueOf(it).Elem())
+		fill(t, reflect.ValueOf(it.Offerings[0]).Elem())
 		return it
 	}
 	given, want := full(), full()
-	for _, v := range []reflect.Value{reflect.ValueOf(given).Elem(), reflect.ValueOf(given.Offerings[0]).Elem()} {
-		for field, value := range v.Fields() {
-			require.False(t, field.IsExported() && value.IsZero(), "the fixture does not set %s", field.Name)
-		}
-	}
 	want.Offerings[0].ApplyPriceOverlay("-50%")
 	want.Offerings[1].ApplyPriceOverlay("-50%")
 
@@ -143,14 +162,6 @@ func TestApplyKeepsEveryOtherFieldAndItsInput(t *testing.T) {
 	got := pricesOf(t, onDemand("a", 10, "-50%")).Apply(pool, input)
 	require.Equal(t, list(want), got)
 	require.Equal(t, list(full()), input)
-}
-
-// The scheduler reads offerings through this cache.
-func TestApplyDropsCachedOfferings(t *testing.T) {
-	given := instanceType("m5.large")
-	given.Allocatable()
-	got := pricesOf(t, onDemand("a", 10, "-50%")).Apply(pool, list(given))[0]
-	require.Equal(t, 0.5, got.AllocatableOfferingsList()[0].Offerings[0].Price)
 }
 
 func TestApplyRemembersNothing(t *testing.T) {
@@ -249,8 +260,10 @@ func TestDecorate(t *testing.T) {
 	_, err = provider.GetInstanceTypes(t.Context(), pool)
 	require.Same(t, failure, err)
 
-	_, err = prices.Decorate(nil)
-	require.ErrorContains(t, err, "cloud provider to decorate is nil")
+	for _, missing := range []cloudprovider.CloudProvider{nil, (*karpfake.CloudProvider)(nil)} {
+		_, err = prices.Decorate(missing)
+		require.ErrorContains(t, err, "cloud provider to decorate is nil")
+	}
 	_, err = (*reprice.Prices)(nil).Decorate(inner)
 	require.ErrorContains(t, err, "Prices is nil")
 }
