@@ -22,24 +22,25 @@ func reportMisplaced(root *yamldoc.Value, settings []string) {
 		case key == configKey:
 		case yamldoc.Distance(key, configKey) <= 3:
 			value.Loud().Errorf("this looks like a misspelling of %s; correct it", configKey)
-		case block != nil:
-			if isTelltale(key, value) && block.Get(key) == nil {
-				value.Loud().Errorf("this setting is read only under %s; indent it", configKey)
-			}
-		case key == "overlays" && hasAny(value, "utilizationThreshold", "weights", "naming", "disabled"):
-			value.Loud().Errorf("this is Veneer's block; move utilizationThreshold and weights under %s, and give aws.region as region there", configKey)
 		case slices.Contains(settings, key):
-			stray = append(stray, value)
+			if block == nil || key != "region" && block.Get(key) == nil {
+				stray = append(stray, value)
+			}
+		case block == nil && key == "overlays" && hasAny(value, "utilizationThreshold", "weights", "naming", "disabled"):
+			value.Loud().Errorf("this is Veneer's block; move utilizationThreshold and weights under %s, and give aws.region as region there", configKey)
 		default:
-			hostKeys++
-			if inner := findSettings(value, 3); inner != nil {
-				value.Loud().Errorf("%s on line %d is not read: the settings belong under %s, at the top level of the file", inner.Path(), inner.Line(), configKey)
+			if hostKeys++; block != nil {
+				continue
+			}
+			if inner := findSettings(value, settings, 3); inner != nil {
+				value.Loud().Errorf(`%s on line %d is not read: the settings belong under %s, at the top level of the file; if it is the host's own, add "%[3]s: {}"`,
+					inner.Path(), inner.Line(), configKey)
 			}
 		}
 	}
 	for _, value := range stray {
 		if hostKeys == 0 || isTelltale(value.Path(), value) {
-			value.Loud().Errorf(`this setting is read only under %s; put the line "%[1]s:" above the settings, and indent them`, configKey)
+			value.Loud().Errorf(`this setting is read only under "%s:"; indent it there, or set it there too if this one is the host's own`, configKey)
 		}
 	}
 }
@@ -53,20 +54,25 @@ func hasAny[K ~string](v *yamldoc.Value, keys ...K) bool {
 }
 
 // findSettings looks for the settings under another key, as in a chart's values or a ConfigMap's manifest.
-func findSettings(v *yamldoc.Value, depth int) *yamldoc.Value {
+func findSettings(v *yamldoc.Value, settings []string, depth int) *yamldoc.Value {
 	if strings.Contains("\n"+v.Text(), "\n"+configKey+":") {
 		return v
 	}
 	if depth == 0 || !v.IsMapping() {
 		return nil
 	}
+	onlySettings, telltale := true, false
 	for key, value := range v.Members("") {
-		if key == configKey || isTelltale(key, value) {
+		if key == configKey {
 			return value
 		}
-		if inner := findSettings(value, depth-1); inner != nil {
+		if inner := findSettings(value, settings, depth-1); inner != nil {
 			return inner
 		}
+		onlySettings, telltale = onlySettings && slices.Contains(settings, key), telltale || isTelltale(key, value)
+	}
+	if onlySettings && telltale {
+		return v
 	}
 	return nil
 }

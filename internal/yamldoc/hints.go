@@ -15,8 +15,8 @@ const (
 
 var commaInNumber = regexp.MustCompile(`\d,\d`)
 
-// checkIndentation refuses the spaces that come with text pasted from a web
-// page. YAML takes them for part of a key, which moves the key out of its block.
+// checkIndentation refuses invisible characters that YAML takes for part of a
+// key, which would move the key out of its block.
 func checkIndentation(text string) error {
 	number := 0
 	for line := range strings.Lines(text) {
@@ -40,20 +40,22 @@ func syntaxError(text string, err error) error {
 	return fmt.Errorf("%snot valid YAML: %s%s", place, clip(problem, maxMessage), syntaxHint(text, line))
 }
 
-// syntaxHint names a likely cause on or just after a line, since the YAML reader
-// often gives the line on which the enclosing block starts.
+// syntaxHint names a likely cause near a line. The YAML reader may give the line
+// on which the enclosing block starts, or one after the cause.
 func syntaxHint(text string, from int) string {
-	const lookAhead = 20
+	const behind, ahead = 2, 20
 	number := 0
 	for line := range strings.Lines(text) {
-		if number++; number < from {
+		if number++; number < from-behind {
 			continue
 		}
 		content := strings.TrimLeft(line, " \t")
 		switch {
-		case number > from+lookAhead:
+		case number > from+ahead:
 			return ""
 		case strings.HasPrefix(content, "#"):
+		case strings.HasPrefix(content, "```"), strings.HasPrefix(content, "<<<<<<<"):
+			return fmt.Sprintf("; remove the Markdown fence or conflict marker on line %d", number)
 		case strings.HasPrefix(content, "//"), strings.HasPrefix(content, "/*"):
 			return fmt.Sprintf("; start the comment on line %d with #, or remove it", number)
 		case strings.ContainsAny(line, curlyQuotes):

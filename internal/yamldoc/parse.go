@@ -128,6 +128,8 @@ func parseYAML(text string) (*yaml.Node, error) {
 	if strings.Contains(text, "%YAML") {
 		text = yaml12.ReplaceAllLiteralString(text, "%YAML 1.1")
 	}
+	// Text that is pasted from a web page has no-break spaces.
+	text = strings.ReplaceAll(text, "\u00a0", " ")
 	if err := checkIndentation(text); err != nil {
 		return nil, err
 	}
