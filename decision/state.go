@@ -45,7 +45,7 @@ func (p *pass) settleUnlisted(prev OverlayDecision) OverlayDecision {
 	case validateKind(d.Kind) != nil || !strings.HasPrefix(d.Name, p.stem(d.Kind)):
 		why = fmt.Sprintf("the overlay is not one that namePrefix %q gives", p.NamePrefix)
 	case region != "" && region != p.Region:
-		why = fmt.Sprintf("the overlay is for region %q, not %s", region, p.Region)
+		why = p.otherRegion(region)
 	case !p.enabled(d.Kind, d.Family):
 		why = "its kind or family is disabled in the configuration"
 	case p.ended[d.Name] || (len(d.Commitments) > 0 && !slices.ContainsFunc(d.Commitments, live)):
@@ -59,10 +59,17 @@ func (p *pass) settleUnlisted(prev OverlayDecision) OverlayDecision {
 	return p.conclude(d, prev, Gone, why)
 }
 
+func (p *pass) otherRegion(region string) string {
+	return fmt.Sprintf("the overlay is for region %q, not %s", region, p.Region)
+}
+
 func (p *pass) settleUnknown(d, prev OverlayDecision, doubt string) OverlayDecision {
 	d.Plans, d.Reserved = nil, nil
 	if !prev.ShouldExist {
 		return p.conclude(d, prev, Unknown, doubt)
+	}
+	if _, region := subjectOf(prev); region != "" && region != p.Region {
+		return p.conclude(d, prev, Gone, p.otherRegion(region))
 	}
 	if p.now.Sub(p.since(prev, Held)) >= p.HoldFor {
 		return p.conclude(d, prev, Unknown, fmt.Sprintf("%s; the overlay has outlasted holdFor (%v)", doubt, p.HoldFor))

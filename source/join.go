@@ -24,6 +24,11 @@ const ReservedInstancesWarning = "Reserved Instances: "
 // counts once. A warning also says when the RIs that base sees suggest that the
 // inventories are out of date. With no inventory, it returns base.
 func WithReservedInstances(base CapacitySource, inventories ...CapacitySource) CapacitySource {
+	if base == nil || slices.Contains(inventories, nil) {
+		return Func(func(context.Context) (capacity.Snapshot, error) {
+			return capacity.Snapshot{}, fmt.Errorf("%w: WithReservedInstances was given a nil source", ErrMisconfigured)
+		})
+	}
 	if len(inventories) == 0 {
 		return base
 	}
