@@ -1,0 +1,154 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/karpenter/pkg/apis"
+	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
+
+	"github.com/karve/karve/overlay"
+)
+
+// ErrNoCRD marks, for [errors.Is], a cluster that does not serve NodeOverlays.
+var ErrNoCRD = errors.New("the cluster has no NodeOverlay CRD; install the CRDs of Karpenter v1.9 or later")
+
+// Operation is a kind of write.
+type Operation string
+
+// The operations.
+const (
+	Create Operation = "create"
+	Update Operation = "update"
+	Delete Operation = "delete"
+)
+
+// Write is one request to change an overlay.
+type Write struct {
+	Operation Operation
+	Overlay   string
+	// Err is nil if the write succeeded.
+	Err error
+}
+
+const fieldManager = client.FieldOwner("karve")
+
+var overlayVersion = schema.GroupVersion{Group: apis.Group, Version: "v1alpha1"}
+
+// cluster makes the requests. They are unstructured so that they bypass a
+// manager's cache, and work with any scheme.
+type cluster struct {
+	reader  client.Reader
+	writer  client.Writer
+	timeout time.Duration
+}
+
+func (c cluster) list(ctx context.Context) ([]*v1alpha1.NodeOverlay, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	var list unstructured.UnstructuredList
+	list.SetGroupVersionKind(overlayVersion.WithKind("NodeOverlayList"))
+	switch err := c.reader.List(ctx, &list); {
+	case meta.IsNoMatchError(err) || apierrors.IsNotFound(err):
+		return nil, fmt.Errorf("listing overlays: %w", ErrNoCRD)
+	case err != nil:
+		return nil, fmt.Errorf("listing overlays: %w", err)
+	case list.GetContinue() != "":
+		// An API server gives no token unless asked for pages. The cache always does.
+		return nil, errors.New("listing overlays: the list came from a cache, which may lag; set Options.Reader to the manager's GetAPIReader()")
+	}
+	live := make([]*v1alpha1.NodeOverlay, len(list.Items))
+	for i := range list.Items {
+		var err error
+		if live[i], err = typed(&list.Items[i]); err != nil {
+			return nil, fmt.Errorf("reading overlay %q: %w", list.Items[i].GetName(), err)
+		}
+	}
+	return live, nil
+}
+
+// apply sends the changes until ctx ends. It keeps live, which has the owned
+// overlays by name, in step with the writes that succeed.
+func (c cluster) apply(ctx context.Context, changes overlay.Changes, live map[string]*v1alpha1.NodeOverlay) []Write {
+	var writes []Write
+	send := func(operation Operation, targets []*v1alpha1.NodeOverlay) {
+		for _, target := range targets {
+			if ctx.Err() != nil {
+				return
+			}
+			stored, err := c.write(ctx, operation, target, live[target.Name])
+			switch {
+			case err != nil:
+				err = fmt.Errorf("could not %s overlay %q: %w", operation, target.Name, err)
+			case stored == nil:
+				delete(live, target.Name)
+			default:
+				live[target.Name] = stored
+			}
+			writes = append(writes, Write{Operation: operation, Overlay: target.Name, Err: err})
+		}
+	}
+	send(Delete, changes.Delete)
+	send(Update, changes.Update)
+	send(Create, changes.Create)
+	return writes
+}
+
+// write returns what the server stored, or nil after a delete. It changes an
+// object only if that is still exactly the one that was listed.
+func (c cluster) write(ctx context.Context, operation Operation, target, listed *v1alpha1.NodeOverlay) (*v1alpha1.NodeOverlay, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(target)
+	if err != nil {
+		return nil, err
+	}
+	object := &unstructured.Unstructured{Object: content}
+	object.SetGroupVersionKind(overlayVersion.WithKind("NodeOverlay"))
+	switch operation {
+	case Delete:
+		return nil, client.IgnoreNotFound(c.writer.Delete(ctx, object, client.Preconditions{UID: &target.UID, ResourceVersion: &target.ResourceVersion}))
+	case Update:
+		err = c.patch(ctx, object, target, listed)
+	case Create:
+		err = c.writer.Create(ctx, object, fieldManager)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return typed(object)
+}
+
+// patch sends only what differs, which keeps any field that a newer CRD has.
+func (c cluster) patch(ctx context.Context, object *unstructured.Unstructured, target, listed *v1alpha1.NodeOverlay) error {
+	// What the base lacks goes into the patch, where these two are preconditions.
+	base := listed.DeepCopy()
+	base.UID, base.ResourceVersion = "", ""
+	data, err := client.MergeFrom(base).Data(target)
+	if err != nil {
+		return err
+	}
+	return c.writer.Patch(ctx, object, client.RawPatch(types.MergePatchType, data), fieldManager)
+}
+
+func typed(object *unstructured.Unstructured) (*v1alpha1.NodeOverlay, error) {
+	var o v1alpha1.NodeOverlay
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &o); err != nil {
+		return nil, err
+	}
+	return &o, nil
+}
+
+// lostRace reports whether someone else wrote between the list and the write.
+func lostRace(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+}

@@ -1,0 +1,97 @@
+package reconcile_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"slices"
+	"time"
+
+	fakeclient "sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/karve/karve/capacity"
+	"github.com/karve/karve/decision"
+	"github.com/karve/karve/overlay/reconcile"
+	"github.com/karve/karve/source/fake"
+	"github.com/karve/karve/source/lumina"
+)
+
+func addKarve(mgr manager.Manager, prometheusURL string) error {
+	cfg := decision.DefaultConfig()
+	cfg.Region = "us-west-2"
+	engine, cfgErr := decision.NewDecisionEngine(cfg)
+	src, srcErr := lumina.New(prometheusURL, lumina.Options{Region: cfg.Region})
+	r, err := reconcile.New(mgr.GetClient(), src, engine, reconcile.Options{Logger: slog.Default(), Registerer: ctrlmetrics.Registry})
+	if err := errors.Join(cfgErr, srcErr, err); err != nil {
+		return err
+	}
+	return mgr.Add(r)
+}
+
+func defaultEngine() *decision.DecisionEngine {
+	cfg := decision.DefaultConfig()
+	cfg.Region = "us-west-2"
+	engine, err := decision.NewDecisionEngine(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return engine
+}
+
+// A host with a loop of its own calls Pass. One with a manager calls mgr.Add(r).
+func Example() {
+	src := fake.New()
+	r, err := reconcile.New(fakeclient.NewFakeClient(), src, defaultEngine(), reconcile.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, percent := range []float64{80, 90, 95} {
+		src.Set(fake.ComputePlan(percent, 100-percent))
+		result, err := r.Pass(context.Background())
+		fmt.Println(percent, result.Writes, err)
+	}
+	// Output:
+	// 80 [{create cost-aware-compute-sp-global <nil>}] <nil>
+	// 90 [] <nil>
+	// 95 [{delete cost-aware-compute-sp-global <nil>}] <nil>
+}
+
+// freeze lets overlays go, but adds none.
+type freeze struct{ reconcile.Decider }
+
+func (f freeze) Decide(s capacity.Snapshot, previous []decision.OverlayDecision, now time.Time) []decision.OverlayDecision {
+	return slices.DeleteFunc(f.Decider.Decide(s, previous, now), func(d decision.OverlayDecision) bool {
+		return d.Action == decision.Create
+	})
+}
+
+func ExampleDecider() {
+	r, err := reconcile.New(fakeclient.NewFakeClient(), fake.New(fake.ComputePlan(80, 20)), freeze{defaultEngine()}, reconcile.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	result, err := r.Pass(context.Background())
+	fmt.Println(len(result.Writes), err)
+	// Output: 0 <nil>
+}
+
+func ExampleSweep() {
+	ctx, c := context.Background(), fakeclient.NewFakeClient()
+	r, err := reconcile.New(c, fake.New(fake.ComputePlan(80, 20)), defaultEngine(), reconcile.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if _, err := r.Pass(ctx); err != nil {
+		log.Fatal(err)
+	}
+	// The host dies.
+	fmt.Println(reconcile.Sweep(ctx, c, time.Now().Add(time.Hour)))
+	fmt.Println(reconcile.Sweep(ctx, c, time.Now().Add(25*time.Hour)))
+	// Output:
+	// [] <nil>
+	// [cost-aware-compute-sp-global] <nil>
+}

@@ -1,0 +1,61 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
+)
+
+// journal logs what is new at its own level, and what the last pass also said at debug.
+type journal struct {
+	logger *slog.Logger
+	said   map[string]bool
+	failed bool
+}
+
+func (j *journal) wrote(ctx context.Context, w Write) {
+	if w.Err == nil {
+		j.logger.InfoContext(ctx, "Overlay written", "operation", string(w.Operation), "overlay_name", w.Overlay)
+	}
+}
+
+func (j *journal) record(ctx context.Context, p *pass) {
+	before := j.said
+	j.said = map[string]bool{}
+	say := func(level slog.Level, message string, attrs ...slog.Attr) {
+		key := fmt.Sprint(message, attrs)
+		if j.said[key] = true; before[key] {
+			level = slog.LevelDebug
+		}
+		j.logger.LogAttrs(ctx, level, message, attrs...)
+	}
+
+	say(slog.LevelInfo, "Reconciling overlays", slog.String("mode", string(p.Mode)))
+	if p.Mode == Observe {
+		would := func(operation Operation, overlays []*v1alpha1.NodeOverlay) {
+			for _, o := range overlays {
+				say(slog.LevelInfo, "Overlay would be written", slog.String("operation", string(operation)), slog.String("overlay_name", o.Name))
+			}
+		}
+		would(Delete, p.Changes.Delete)
+		would(Update, p.Changes.Update)
+		would(Create, p.Changes.Create)
+	}
+	for _, problem := range p.Problems {
+		say(slog.LevelWarn, "Overlay needs attention", slog.String("problem", string(problem.Kind)),
+			slog.String("overlay_name", problem.Overlay), slog.String("explanation", problem.Message))
+	}
+	for _, err := range p.errs {
+		level := slog.LevelError
+		if lostRace(err) {
+			level = slog.LevelInfo
+		}
+		say(level, "Reconciling overlays failed", slog.String("error", err.Error()))
+	}
+	if j.failed && len(p.errs) == 0 {
+		j.logger.InfoContext(ctx, "Reconciling overlays works again")
+	}
+	j.failed = len(p.errs) > 0
+}

@@ -1,0 +1,101 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
+
+	"github.com/karve/karve/internal/loop"
+	"github.com/karve/karve/overlay"
+)
+
+// Sweep deletes the owner's overlays whose [overlay.ValidUntilAnnotation] is
+// before now or is not a time, and returns their names. An overlay without the
+// annotation stays, as does one that its host renews meanwhile. One failed
+// delete does not stop the others.
+//
+// Run it apart from the host, since it is for the day that the host is dead.
+func Sweep(ctx context.Context, c client.Client, now time.Time, opts ...overlay.Option) ([]string, error) {
+	if err := loop.Required("client", c); err != nil {
+		return nil, fmt.Errorf("sweeping overlays: %w", err)
+	}
+	cluster := cluster{reader: c, writer: c, timeout: defaultTimeout}
+	live, err := cluster.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := overlay.Diff(nil, slices.DeleteFunc(live, func(o *v1alpha1.NodeOverlay) bool { return !expired(o, now) }), opts...)
+	if err != nil {
+		return nil, err
+	}
+	var swept []string
+	var errs []error
+	for _, w := range cluster.apply(ctx, changes, nil) {
+		if w.Err == nil {
+			swept = append(swept, w.Overlay)
+		}
+		errs = append(errs, w.Err)
+	}
+	return swept, errors.Join(append(errs, ctx.Err())...)
+}
+
+// validUntil returns the zero time for an annotation that is not a time.
+func validUntil(o *v1alpha1.NodeOverlay) (until time.Time, annotated bool) {
+	if o == nil {
+		return time.Time{}, false
+	}
+	value, annotated := o.Annotations[overlay.ValidUntilAnnotation]
+	until, _ = time.Parse(time.RFC3339, value)
+	return until, annotated
+}
+
+func expired(o *v1alpha1.NodeOverlay, now time.Time) bool {
+	until, annotated := validUntil(o)
+	return annotated && until.Before(now)
+}
+
+// stamp is the metadata that ends an overlay whose host has died.
+type stamp struct {
+	validFor time.Duration
+	owners   []metav1.OwnerReference
+}
+
+func newStamp(c client.Client, opts Options) (stamp, error) {
+	s, owner := stamp{validFor: opts.ValidFor}, opts.DeleteWith
+	switch {
+	case loop.IsNil(owner):
+		return s, nil
+	case owner.GetNamespace() != "":
+		return s, fmt.Errorf("Options.DeleteWith is in namespace %q, but only a cluster-scoped object can own an overlay", owner.GetNamespace())
+	case owner.GetName() == "" || owner.GetUID() == "":
+		return s, errors.New("Options.DeleteWith has no name or UID; read it from the cluster first")
+	}
+	kind, err := c.GroupVersionKindFor(owner)
+	if err != nil {
+		return s, fmt.Errorf("finding the kind of Options.DeleteWith: %w", err)
+	}
+	s.owners = []metav1.OwnerReference{{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: owner.GetName(), UID: owner.GetUID()}}
+	return s, nil
+}
+
+// apply stamps want. It keeps the date of have, which may be nil, while that
+// will do, so that an unchanged overlay is rarely written.
+func (s stamp) apply(want, have *v1alpha1.NodeOverlay, now time.Time) {
+	want.OwnerReferences = s.owners
+	until, _ := validUntil(have)
+	left := until.Sub(now)
+	// A hold rests on no data, so it earns no more time.
+	_, held := want.Annotations[overlay.HeldSinceAnnotation]
+	due := left < 0 || (left < s.validFor/2 && !held)
+	// A date far ahead was edited, or is from a longer ValidFor. The margin is for clocks that differ.
+	if due || left-s.validFor > s.validFor/2 {
+		until = now.Add(s.validFor).Add(time.Second - 1) // Up to a whole second.
+	}
+	metav1.SetMetaDataAnnotation(&want.ObjectMeta, overlay.ValidUntilAnnotation, until.UTC().Format(time.RFC3339))
+}

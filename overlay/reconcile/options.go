@@ -1,0 +1,113 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karve/karve/overlay"
+)
+
+// Mode says what a pass may do.
+type Mode string
+
+// The modes.
+const (
+	// Apply keeps the cluster in step with the decisions.
+	Apply Mode = "apply"
+	// Observe decides, logs and exports, and writes nothing. Overlays that exist stay.
+	Observe Mode = "observe"
+	// Off deletes the owner's overlays, and does not call the source.
+	Off Mode = "off"
+)
+
+var modes = []Mode{Apply, Observe, Off}
+
+const defaultTimeout = time.Minute
+
+// Options adjust a [Reconciler]. The zero value is usable.
+type Options struct {
+	// Mode is called at the start of each pass. If nil, the mode is [Apply].
+	Mode func(context.Context) (Mode, error)
+	// Logger gets what changed at info level, and the rest at debug. If nil, nothing is logged.
+	Logger *slog.Logger
+	// Registerer gets the metrics, each with the label "owner". If nil, there are none.
+	Registerer prometheus.Registerer
+	// Owner is the value of [overlay.OwnerLabel]. The default is [overlay.DefaultOwner].
+	// Every overlay with that label is the reconciler's to delete, so choose a
+	// value that nothing else in the cluster uses.
+	Owner string
+
+	// Interval is the time between the passes of Start. The default is a minute.
+	Interval time.Duration
+	// Timeout bounds reading the mode, reading the source, and each request to the
+	// cluster. The default is a minute.
+	Timeout time.Duration
+	// ValidFor is how far ahead [overlay.ValidUntilAnnotation] is set. It is
+	// renewed when half is used up, but not during a hold. The default is 24 hours.
+	ValidFor time.Duration
+	// DeleteWith, if set, is a cluster-scoped object as read from the cluster, such
+	// as the host's ClusterRole. Overlays get an owner reference to it, so that
+	// Kubernetes deletes them when it goes.
+	DeleteWith client.Object
+
+	// Reader lists overlays in place of the client. Set it to the manager's
+	// GetAPIReader() if the client caches unstructured objects: a pass refuses a
+	// list from the cache, which may lag behind its own writes.
+	Reader client.Reader
+	// Now is the clock, which scrapes also read. The default is [time.Now].
+	Now func() time.Time
+}
+
+func (o Options) withDefaults() Options {
+	o.Owner = cmp.Or(o.Owner, overlay.DefaultOwner)
+	o.Interval = cmp.Or(o.Interval, time.Minute)
+	o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
+	o.ValidFor = cmp.Or(o.ValidFor, 24*time.Hour)
+	if o.Logger == nil {
+		o.Logger = slog.New(slog.DiscardHandler)
+	}
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	return o
+}
+
+func (o Options) validate() error {
+	_, err := overlay.Build(nil, overlay.WithOwner(o.Owner))
+	errs := []error{errors.Unwrap(err)}
+	if o.Interval < 0 {
+		errs = append(errs, fmt.Errorf("Options.Interval %v is negative", o.Interval))
+	}
+	if o.Timeout < 0 {
+		errs = append(errs, fmt.Errorf("Options.Timeout %v is negative", o.Timeout))
+	}
+	if o.ValidFor/4 < o.Interval {
+		errs = append(errs, fmt.Errorf("Options.ValidFor %v is less than four times Interval (%v), so overlays could expire while the host is well", o.ValidFor, o.Interval))
+	}
+	return errors.Join(errs...)
+}
+
+// readMode returns Observe along with any error.
+func (o Options) readMode(ctx context.Context) (Mode, error) {
+	if o.Mode == nil {
+		return Apply, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, o.Timeout)
+	defer cancel()
+	mode, err := o.Mode(ctx)
+	if err == nil && !slices.Contains(modes, mode) {
+		err = fmt.Errorf("%q is not %s, %s or %s", mode, Apply, Observe, Off)
+	}
+	if err != nil {
+		return Observe, fmt.Errorf("reading the mode, without which nothing is written: %w", err)
+	}
+	return mode, nil
+}

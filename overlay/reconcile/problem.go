@@ -1,0 +1,113 @@
+package reconcile
+
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
+
+	"github.com/karve/karve/overlay"
+)
+
+// Problem is something about an overlay that only a person can put right.
+type Problem struct {
+	Kind    ProblemKind
+	Overlay string
+	// Foreign names the other overlay of a [NameTaken] or a [Collision].
+	Foreign string
+	// Message gives the cause and the fix. Its wording may change.
+	Message string
+}
+
+// ProblemKind is the code of a [Problem].
+type ProblemKind string
+
+// The kinds of problem.
+const (
+	// NameTaken means that an overlay of another owner has the name.
+	NameTaken ProblemKind = "NameTaken"
+	// Collision means that an overlay of another owner has the same weight and
+	// may share an offering.
+	Collision ProblemKind = "Collision"
+	// Rejected means that Karpenter found the overlay invalid or in conflict.
+	Rejected ProblemKind = "Rejected"
+	// Ignored means that Karpenter has not looked at the overlay in five minutes.
+	Ignored ProblemKind = "Ignored"
+	// Terminating means that a finalizer keeps a deleted overlay in force.
+	Terminating ProblemKind = "Terminating"
+	// Unmanaged means that an overlay is in force while the mode is observe.
+	Unmanaged ProblemKind = "Unmanaged"
+)
+
+// statusGrace is how long Karpenter gets to report on an overlay. It needs
+// seconds, but may be restarting.
+const statusGrace = 5 * time.Minute
+
+func conflictProblems(conflicts []overlay.Conflict) []Problem {
+	var problems []Problem
+	for _, c := range conflicts {
+		kind := Collision
+		if c.Foreign == c.Overlay {
+			kind = NameTaken
+		}
+		problems = append(problems, Problem{Kind: kind, Overlay: c.Overlay, Foreign: c.Foreign, Message: c.Message})
+	}
+	return problems
+}
+
+// statusWatch knows since when each overlay has awaited Karpenter's verdict.
+type statusWatch struct{ waiting map[identity]time.Time }
+
+type identity struct {
+	name string
+	uid  types.UID
+}
+
+func (s *statusWatch) problems(owned []*v1alpha1.NodeOverlay, mode Mode, now time.Time) []Problem {
+	var problems []Problem
+	before := s.waiting
+	s.waiting = map[identity]time.Time{}
+	for _, o := range owned {
+		report := func(kind ProblemKind, format string, args ...any) {
+			problems = append(problems, Problem{Kind: kind, Overlay: o.Name, Message: fmt.Sprintf("overlay %q ", o.Name) + fmt.Sprintf(format, args...)})
+		}
+		if o.DeletionTimestamp != nil {
+			report(Terminating, "is deleted, but stays in force until its finalizers %q are removed", o.Finalizers)
+			continue
+		}
+		if mode == Observe {
+			report(Unmanaged, "is in force, and observe mode will never remove it; switch to %s or %s", Apply, Off)
+		}
+		if verdict, given := verdictOn(o); given {
+			if verdict.Status == metav1.ConditionFalse {
+				report(Rejected, "has no effect, because Karpenter rejected it (%s: %s); correct its requirements or weight in the configuration", verdict.Reason, verdict.Message)
+			}
+			continue
+		}
+		id := identity{o.Name, o.UID}
+		since, known := before[id]
+		if !known {
+			since = now
+			if len(o.Status.Conditions) == 0 && !o.CreationTimestamp.IsZero() {
+				since = o.CreationTimestamp.Time
+			}
+		}
+		s.waiting[id] = since
+		if now.Sub(since) >= statusGrace {
+			report(Ignored, "has had no verdict from Karpenter for over %v; check that Karpenter runs, with the NodeOverlay feature gate on (settings.featureGates.nodeOverlay in its Helm chart)", statusGrace)
+		}
+	}
+	return problems
+}
+
+// verdictOn returns what Karpenter made of the overlay's present spec.
+func verdictOn(o *v1alpha1.NodeOverlay) (verdict metav1.Condition, given bool) {
+	for _, c := range o.Status.Conditions {
+		if c.Type == v1alpha1.ConditionTypeValidationSucceeded {
+			return metav1.Condition(c), c.Status != metav1.ConditionUnknown && c.ObservedGeneration == o.Generation
+		}
+	}
+	return metav1.Condition{}, false
+}

@@ -1,0 +1,80 @@
+package reconcile_test
+
+import (
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/utils/clock"
+	runtimereconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
+	fakeprovider "sigs.k8s.io/karpenter/pkg/cloudprovider/fake"
+	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+
+	"github.com/karve/karve/decision"
+)
+
+// karpenter runs Karpenter's own overlay controller once.
+func (w *world) karpenter() {
+	c, provider := w.server.Client, fakeprovider.NewCloudProvider()
+	controller := nodeoverlay.NewController(clock.RealClock{}, c, provider, nodeoverlay.NewInstanceTypeStore(), state.NewCluster(clock.RealClock{}, c, provider))
+	_, err := controller.Reconcile(w.Context(), runtimereconcile.Request{})
+	require.NoError(w, err)
+}
+
+func verdicts(w *world) {
+	ignored := []string{"Ignored " + compute}
+	h := w.host(idleCompute)
+	require.Empty(w, problems(h.pass("create "+compute)))
+	w.advance(5 * time.Minute)
+	h.restart()
+	result := h.pass()
+	require.Equal(w, ignored, problems(result))
+	require.Contains(w, result.Problems[0].Message, "feature gate")
+	w.karpenter()
+	require.Empty(w, problems(h.pass()))
+
+	// The CRD takes this value, and Karpenter does not.
+	h.policy = func(d []decision.OverlayDecision) []decision.OverlayDecision {
+		d[0].Requirements[0].Values = []string{"ondemand"}
+		return d
+	}
+	h.pass("update " + compute)
+	w.karpenter()
+	result = h.pass()
+	require.Equal(w, []string{"Rejected " + compute}, problems(result))
+	require.Contains(w, result.Problems[0].Message, "RuntimeValidation")
+	h.exports(`karve_overlay_problem{foreign="",overlay="` + compute + `",problem="Rejected"} 1`)
+
+	// A verdict on an earlier spec says nothing about this one.
+	h.policy = nil
+	require.Empty(w, problems(h.pass("update "+compute)))
+	w.advance(5 * time.Minute)
+	require.Equal(w, ignored, problems(h.pass()))
+	w.karpenter()
+	require.Empty(w, problems(h.pass()))
+
+	// Karpenter acknowledges a new spec even if its verdict is the same.
+	h.config.Weights.ComputeSavingsPlan++
+	h.restart()
+	h.pass("update " + compute)
+	w.karpenter()
+	w.advance(time.Hour)
+	require.Empty(w, problems(h.pass()))
+}
+
+func finalizer(w *world) {
+	h := w.host(idleCompute)
+	h.pass("create " + compute)
+	w.edit(compute, func(o *v1alpha1.NodeOverlay) { o.Finalizers = []string{"example.com/keep"} })
+	h.facts.Set(fullCompute)
+	h.pass("delete " + compute)
+	require.Equal(w, []string{"Terminating " + compute}, problems(h.pass()))
+	h.facts.Set(idleCompute)
+	h.pass()
+
+	stuck := w.get(compute)
+	stuck.Finalizers = nil
+	require.NoError(w, w.server.Client.Update(w.Context(), stuck))
+	h.pass("create " + compute)
+}
