@@ -36,7 +36,7 @@ type Input struct {
 	Overlays []*v1alpha1.NodeOverlay
 	// Workloads are pointers to Pods, Deployments, StatefulSets, Jobs and
 	// CronJobs. An object whose controller is listed counts as part of it, and
-	// other pods with one controller count as one workload. DaemonSets and
+	// like pods of another controller count as one workload. DaemonSets and
 	// ReplicaSets are skipped, as are DaemonSets' pods and whatever has finished.
 	Workloads []metav1.Object
 	// InstanceTypes are the provider's, before any overlay. A name may repeat, as

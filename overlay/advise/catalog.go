@@ -23,8 +23,7 @@ const (
 	commonFamilies = "m5 r5 c6a m6a r6a c6g m6g r6g c6i m6i r6i c7g m7g r7g c7i m7i r7i c8g m8g r8g"
 	otherFamilies  = "c5 t3 t3a t4g i3 i4g i4i x2gd g4dn g5 g6 p4d p5 inf2 trn1"
 
-	regularSizes = "large xlarge 2xlarge"
-	commonSizes  = regularSizes + " 4xlarge 8xlarge 12xlarge 16xlarge"
+	commonSizes = "large xlarge 2xlarge 4xlarge 8xlarge 12xlarge 16xlarge"
 )
 
 // catalog is every offering that there is, or without instance types that there may be.
@@ -189,7 +188,7 @@ func mentioned(all []scheduling.Requirements, key string) []string {
 }
 
 // impliedMachines stands in for a catalogue: every size of every family that is
-// named or well known, and one machine for all other families.
+// named or well known, and a machine for each category's other families.
 func impliedMachines(all []scheduling.Requirements) []*machine {
 	families := sets.New(mentioned(all, keyFamily)...).Insert(strings.Fields(commonFamilies + " " + otherFamilies)...)
 	sizes := sets.New(mentioned(all, keySize)...).Insert(billing.SizesWithin("m5", math.Inf(1))...)
@@ -202,20 +201,38 @@ func impliedMachines(all []scheduling.Requirements) []*machine {
 	}
 	var machines []*machine
 	for _, family := range sets.List(families) {
-		regular := parseFamily(family).regular()
+		f := parseFamily(family)
 		for _, size := range sets.List(sizes.Insert("")) {
 			m := namedMachine(family, size)
-			if m.standIn || named.Has(m.name) || (regular && oneOf(size, regularSizes)) || (oneOf(family, commonFamilies) && oneOf(size, commonSizes)) {
+			if m.standIn || named.Has(m.name) || oneOf(size, f.certainSizes()) {
 				m.exists = yes
 			}
-			if !m.standIn || !regular {
+			if !m.standIn || !f.regular() {
 				machines = append(machines, m)
 			}
 		}
 	}
-	other := &machine{exists: maybe, labels: scheduling.NewRequirements(notIn(keyFamily, sets.List(families)...), notIn(keyType, sets.List(named)...))}
-	other.setCapacity(familyName{}.capacity(""))
-	return append(machines, other)
+	otherFamily, otherType, plain := notIn(keyFamily, sets.List(families)...), notIn(keyType, sets.List(named)...), strings.Fields(plainCategories)
+	for _, category := range plain {
+		machines = append(machines, unnamedMachine(true, otherFamily, otherType, in(keyCategory, category)))
+	}
+	return append(machines, unnamedMachine(false, otherFamily, otherType, notIn(keyCategory, plain...)))
+}
+
+// certainSizes are those that the family is known to have.
+func (f familyName) certainSizes() string {
+	switch {
+	case oneOf(f.name, commonFamilies):
+		return commonSizes
+	case !f.regular():
+		return ""
+	case strings.HasSuffix(f.attributes, "zn"): // The high-frequency families go in threes.
+		return "large xlarge"
+	case f.category == "t":
+		return "large xlarge 2xlarge"
+	default:
+		return "large xlarge 2xlarge 4xlarge"
+	}
 }
 
 // impliedOffers has each zone that is named, and one for all others.

@@ -81,8 +81,8 @@ type machine struct {
 	name   string
 	labels scheduling.Requirements
 	exists verdict
-	// standIn marks a family's smallest size, whichever that is. It shows that a
-	// family is allowed; where size matters, the family's other machines answer.
+	// standIn marks a family's smallest size from xlarge up, whichever that is. It
+	// shows that a family is allowed; where size matters, its other machines answer.
 	standIn               bool
 	capacity, allocatable bounds
 	// exotic says whether it is metal, or has a GPU or an accelerator.
@@ -157,7 +157,9 @@ func (f familyName) regular() bool {
 }
 
 // plain families have no GPU or accelerator.
-func (f familyName) plain() bool { return oneOf(f.category, "a c d h hpc i im is m mac r t u x z") }
+func (f familyName) plain() bool { return oneOf(f.category, plainCategories) }
+
+const plainCategories = "a c d h hpc i im is m mac r t u x z"
 
 func (f familyName) arm() bool { return f.name == "a1" || strings.HasPrefix(f.attributes, "g") }
 
@@ -170,7 +172,7 @@ func namedMachine(family, size string) *machine {
 		labels[keyType], labels[keySize] = m.name, size
 	}
 	if f.category != "" {
-		labels[instancePrefix+"category"], labels[instancePrefix+"generation"] = f.category, strconv.Itoa(f.generation)
+		labels[keyCategory], labels[instancePrefix+"generation"] = f.category, strconv.Itoa(f.generation)
 	}
 	switch {
 	case f.category == "" || f.category == "mac":
@@ -203,16 +205,34 @@ func namedMachine(family, size string) *machine {
 	m.labels = scheduling.NewLabelRequirements(labels)
 	m.labels.Add(in(instancePrefix+"tenancy", "default", "dedicated"))
 	if f.plain() {
-		for _, key := range strings.Fields("gpu-name gpu-manufacturer gpu-count gpu-memory accelerator-name accelerator-manufacturer accelerator-count") {
-			m.labels.Add(scheduling.NewRequirement(instancePrefix+key, corev1.NodeSelectorOpDoesNotExist))
-		}
+		m.labels.Add(noAccelerators...)
 	}
+	return m
+}
+
+var noAccelerators = func() (absent []*scheduling.Requirement) {
+	for _, key := range strings.Fields("gpu-name gpu-manufacturer gpu-count gpu-memory accelerator-name accelerator-manufacturer accelerator-count") {
+		absent = append(absent, scheduling.NewRequirement(instancePrefix+key, corev1.NodeSelectorOpDoesNotExist))
+	}
+	return absent
+}()
+
+// unnamedMachine stands for the types of which only the labels are known.
+func unnamedMachine(plain bool, labels ...*scheduling.Requirement) *machine {
+	m := &machine{exists: maybe, labels: scheduling.NewRequirements(labels...)}
+	b := familyName{}.capacity("")
+	if plain {
+		clear(b.most[nvidiaGPU:])
+		m.labels.Add(noAccelerators...)
+	}
+	m.setCapacity(b)
+	m.exotic = maybe // It may be metal.
 	return m
 }
 
 var gibibytesPerCPU = map[string]float64{"c": 2, "m": 4, "r": 8, "t": 4}
 
-// capacity bounds a size of the family, or with no size its smallest.
+// capacity bounds a size of the family, or with no size its stand-in.
 func (f familyName) capacity(size string) bounds {
 	b := bounds{least: amounts{cpu: 1, memory: gibibyte / 2}, most: unlimited()}
 	units, sized := billing.Units(f.name + "." + size)
@@ -220,7 +240,7 @@ func (f familyName) capacity(size string) bounds {
 	switch {
 	case f.category == "" || oneOf(f.category, "hpc hs mac u") || oneOf(f.name, "c1 m1 m2 t1") || oneOf(f.name+"."+size, "c4.8xlarge d2.8xlarge"):
 	case size == "":
-		b.most[cpu] = 192
+		b.least[cpu], b.most[cpu], b.least[memory] = 4, 192, 7*gibibyte
 	case isMetal(size):
 		b.least[cpu], b.least[memory] = 16, 32*gibibyte
 	case !sized || (f.name == "t2" && cores < 2):

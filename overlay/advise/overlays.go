@@ -216,7 +216,7 @@ func (c *cluster) checkConflict(winner, loser *priceOverlay) {
 	o := obstacle{
 		code: OverlayConflict, objects: []Object{other.object()},
 		cause: fmt.Sprintf("NodeOverlay %s has the same weight (%d)", other.name, other.weight),
-		fix:   "Give that overlay another weight, or change weights in Karve's configuration.",
+		fix:   "Limit that overlay to spot or to other types, or give the higher weight to the one whose price should apply.",
 	}
 	switch {
 	case shared != yes:

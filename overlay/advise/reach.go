@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/utils/ptr"
 )
@@ -31,17 +30,11 @@ func (c *cluster) followWorkloads(workloads []*workload) []*reach {
 	reaches := make([]*reach, len(workloads))
 	alike := map[string]*reach{}
 	for n, w := range workloads {
-		var key strings.Builder
-		for _, a := range w.attempts {
-			fmt.Fprintln(&key, fingerprint(a.requirements), a.origins, a.requests)
-			for _, t := range a.tolerations {
-				fmt.Fprintf(&key, "%q %q %q %q\n", t.Key, t.Operator, t.Value, t.Effect)
-			}
+		key := w.needs()
+		if alike[key] == nil {
+			alike[key] = c.followWorkload(w)
 		}
-		if alike[key.String()] == nil {
-			alike[key.String()] = c.followWorkload(w)
-		}
-		reaches[n] = alike[key.String()]
+		reaches[n] = alike[key]
 		for i, t := range c.targets {
 			if w.replicas > 0 {
 				t.used = max(t.used, reaches[n].outcomes[i].verdict)
@@ -99,7 +92,8 @@ func (c *cluster) settle(t *priceOverlay, takers []taker, claims []*claim) outco
 		// The pool takes the pod, but not for this capacity. The cause lies with the pools that would.
 		if next.passed < schedulerStepCount {
 			var later *pool
-			if next, later = c.closest(t, cl.siblings); next.passed >= schedulerStepCount {
+			next, later = c.closest(t, cl.siblings)
+			if next.passed >= schedulerStepCount && (next.verdict != no || slices.Index(c.pools, later) > slices.Index(c.pools, cl.pool)) {
 				next = outcome{obstacle: takenFirst(cl.pool, later)}
 			}
 		}
@@ -175,7 +169,7 @@ func (s *CPUShare) add(cores float64, reaches verdict) {
 func spotRisks(w *workload) []obstacle {
 	const orPin = ", or select " + keyCapacityType + ": on-demand."
 	var risks []obstacle
-	if w.replicas == 1 && w.Kind != "Job" && w.Kind != "CronJob" {
+	if w.replicas == 1 && !w.hasSiblings && w.Kind != "Job" && w.Kind != "CronJob" {
 		risks = append(risks, obstacle{
 			code:  SingleReplica,
 			cause: "With one replica, the move back to spot and each interruption after it is an outage.",

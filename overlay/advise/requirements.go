@@ -21,6 +21,7 @@ const (
 	keyType         = corev1.LabelInstanceTypeStable
 
 	instancePrefix = "karpenter.k8s.aws/instance-"
+	keyCategory    = instancePrefix + "category"
 	keyFamily      = instancePrefix + "family"
 	keySize        = instancePrefix + "size"
 

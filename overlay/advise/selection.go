@@ -40,12 +40,26 @@ func (c *cluster) checkSelection(t *priceOverlay) {
 	default:
 		t.pools = slices.DeleteFunc(slices.Clone(applying), func(p *pool) bool { return c.offered(t, p, nil) == no })
 		if len(t.pools) == 0 {
-			c.block(t, Error, c.exclusion(t, applying))
+			severity, o := Error, c.exclusion(t, applying)
+			if o.code == TypeNotAllowed && c.usableInOtherSizes(t, applying) {
+				severity, o.cause = Warning, o.cause+" The RIs are size-flexible, and other sizes are allowed."
+			}
+			c.block(t, severity, o)
 			return
 		}
 		c.checkZones(t)
 		c.checkZeroPrice(t)
 	}
+}
+
+// usableInOtherSizes reports whether a pool allows what the family's other-sizes overlay selects for the same RIs.
+func (c *cluster) usableInOtherSizes(t *priceOverlay, pools []*pool) bool {
+	d := t.decision
+	return d.InstanceType != "" && !t.requirements.Has(keyZone) && slices.ContainsFunc(c.targets, func(other *priceOverlay) bool {
+		o := other.decision
+		return o.Kind == d.Kind && o.Family == d.Family && o.Platform == d.Platform && o.InstanceType == "" &&
+			slices.ContainsFunc(pools, func(p *pool) bool { return c.offered(other, p, nil) != no })
+	})
 }
 
 // checkNamedPools reports the pools that the overlay names and that do not exist.

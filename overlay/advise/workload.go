@@ -8,15 +8,12 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/karpenter/pkg/scheduling"
-	"sigs.k8s.io/karpenter/pkg/utils/resources"
 )
 
 // workload is some pods with one spec.
@@ -24,8 +21,10 @@ type workload struct {
 	Object
 	replicas int
 	spec     *corev1.PodSpec
-	// owners are the objects that it may be a part of, the outermost first.
-	owners []Object
+	// controller and likelyPartOf are zero if there is none.
+	controller, likelyPartOf Object
+	// hasSiblings says that its controller also has pods with other needs.
+	hasSiblings bool
 	// cores is what all the replicas request.
 	cores    float64
 	attempts []*attempt
@@ -49,30 +48,37 @@ func readWorkloads(objects []metav1.Object) ([]*workload, error) {
 		errs = append(errs, err)
 	}
 
-	whole := map[Object]*workload{}
+	workloads := group(listed)
+	slices.SortStableFunc(workloads, func(a, b *workload) int {
+		return cmp.Or(cmp.Compare(b.cores, a.cores), compareObjects(a.Object, b.Object))
+	})
+	return workloads, errors.Join(errs...)
+}
+
+// group leaves out what is part of a listed workload, and joins the other pods
+// that have one controller and the same needs.
+func group(listed map[Object]*workload) []*workload {
+	var workloads []*workload
+	byController := map[Object][]*workload{}
 	for _, key := range slices.SortedFunc(maps.Keys(listed), compareObjects) {
 		w := listed[key]
-		switch {
-		case w.replicas == 0 && (w.Kind == "Pod" || w.Kind == "Job"):
-		case slices.ContainsFunc(w.owners, func(owner Object) bool { return listed[identity(owner)] != nil }):
-		case w.Kind != "Pod" || len(w.owners) == 0:
-			whole[key] = w
-		default:
-			// Only the Job is certain: its name merely looks like a CronJob's.
-			w.Object = w.owners[0]
-			if w.Kind == "CronJob" {
-				w.Object = w.owners[len(w.owners)-1]
+		if (w.replicas == 0 && (w.Kind == "Pod" || w.Kind == "Job")) || listed[identity(w.controller)] != nil || listed[identity(w.likelyPartOf)] != nil {
+			continue
+		}
+		if w.Kind == "Pod" && w.controller.Name != "" {
+			w.Object = w.controller
+			siblings, needs := byController[w.Object], w.needs()
+			if i := slices.IndexFunc(siblings, func(other *workload) bool { return other.needs() == needs }); i >= 0 {
+				siblings[i].replicas, siblings[i].cores = siblings[i].replicas+1, round(siblings[i].cores+w.cores)
+				continue
 			}
-			if siblings := whole[identity(w.Object)]; siblings != nil {
-				siblings.replicas, siblings.cores = siblings.replicas+1, round(siblings.cores+w.cores)
-			} else {
-				whole[identity(w.Object)] = w
+			if byController[w.Object] = append(siblings, w); len(siblings) > 0 {
+				siblings[0].hasSiblings, w.hasSiblings = true, true
 			}
 		}
+		workloads = append(workloads, w)
 	}
-	return slices.SortedFunc(maps.Values(whole), func(a, b *workload) int {
-		return cmp.Or(cmp.Compare(b.cores, a.cores), compareObjects(a.Object, b.Object))
-	}), errors.Join(errs...)
+	return workloads
 }
 
 func identity(o Object) Object {
@@ -85,10 +91,11 @@ func workloadOf(object metav1.Object) (*workload, error) {
 	if v := reflect.ValueOf(object); !v.IsValid() || (v.Kind() == reflect.Pointer && v.IsNil()) {
 		return nil, nil
 	}
-	w := &workload{Object: Object{Namespace: object.GetNamespace(), Name: object.GetName()}, owners: ownersOf(object)}
+	w := &workload{Object: Object{Namespace: object.GetNamespace(), Name: object.GetName()}}
+	w.controller, w.likelyPartOf = controllerOf(object)
 	switch o := object.(type) {
 	case *corev1.Pod:
-		if slices.ContainsFunc(w.owners, func(owner Object) bool { return owner.Kind == "DaemonSet" || owner.Kind == "Node" }) {
+		if w.controller.Kind == "DaemonSet" || w.controller.Kind == "Node" {
 			return nil, nil
 		}
 		w.Kind, w.spec = "Pod", &o.Spec
@@ -129,101 +136,32 @@ func parallelism(job *batchv1.JobSpec) int {
 	return int(min(pods, ptr.Deref(job.Completions, pods)))
 }
 
-// A CronJob names each Job after itself and the minute at which it is due.
-var scheduledJob = regexp.MustCompile(`^(.+)-\d{8,}$`)
+// A Deployment names each ReplicaSet after itself and a hash, and a CronJob
+// each Job after itself and the minute at which it is due.
+var (
+	replicaSetName   = regexp.MustCompile(`^(.+)-([a-z0-9]+)$`)
+	scheduledJobName = regexp.MustCompile(`^(.+)-\d{8,}$`)
+)
 
-// ownersOf returns an object's controller, after that one's own where its name tells.
-func ownersOf(object metav1.Object) []Object {
+// controllerOf returns what makes the object's pods, and what its name suggests makes that.
+func controllerOf(object metav1.Object) (controller, likelyPartOf Object) {
 	refs := object.GetOwnerReferences()
-	if len(refs) == 0 {
-		return nil
+	// A pod that starts others, as Spark's driver does, is no template for them.
+	if len(refs) == 0 || refs[0].Kind == "Pod" {
+		return Object{}, Object{}
 	}
 	ref := cmp.Or(metav1.GetControllerOfNoCopy(object), &refs[0])
-	owner := Object{Kind: ref.Kind, Namespace: object.GetNamespace(), Name: ref.Name}
-	hash := object.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey]
-	if name, ok := strings.CutSuffix(ref.Name, "-"+hash); ok && ref.Kind == "ReplicaSet" {
-		return []Object{{Kind: "Deployment", Namespace: owner.Namespace, Name: name}, owner}
+	named := func(kind, name string) Object {
+		return Object{Kind: kind, Namespace: object.GetNamespace(), Name: name}
 	}
-	if parts := scheduledJob.FindStringSubmatch(ref.Name); parts != nil && ref.Kind == "Job" {
-		return []Object{{Kind: "CronJob", Namespace: owner.Namespace, Name: parts[1]}, owner}
-	}
-	return []Object{owner}
-}
-
-// prepare lists the scheduler's attempts. It takes the first required term and
-// the heaviest preference as binding. Failing that it drops terms down to the
-// last, then preferences, and at last tolerates PreferNoSchedule.
-func (w *workload) prepare() error {
-	requests := requestsOf(w.spec)
-	if w.replicas < 0 || slices.Min(requests[:]) < 0 {
-		return errors.New("its replicas and requests must not be negative")
-	}
-	w.cores = round(requests[cpu] * float64(w.replicas))
-
-	affinity := ptr.Deref(ptr.Deref(w.spec.Affinity, corev1.Affinity{}).NodeAffinity, corev1.NodeAffinity{})
-	terms := ptr.Deref(affinity.RequiredDuringSchedulingIgnoredDuringExecution, corev1.NodeSelector{}).NodeSelectorTerms
-	if len(terms) == 0 {
-		terms = []corev1.NodeSelectorTerm{{}}
-	}
-	preferences := slices.Clone(affinity.PreferredDuringSchedulingIgnoredDuringExecution)
-	slices.SortStableFunc(preferences, func(a, b corev1.PreferredSchedulingTerm) int { return cmp.Compare(b.Weight, a.Weight) })
-	preferences = append(preferences, corev1.PreferredSchedulingTerm{})
-
-	var selector []corev1.NodeSelectorRequirement
-	for key, value := range w.spec.NodeSelector {
-		selector = append(selector, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
-	}
-	for n := range len(terms) + len(preferences) - 1 {
-		term := min(n, len(terms)-1)
-		required := "required node affinity"
-		if len(terms) > 1 {
-			required += fmt.Sprintf(" (term %d of %d; Karpenter uses the first that it can)", term+1, len(terms))
-		}
-		a := &attempt{requirements: scheduling.Requirements{}, origins: map[string]string{}, tolerations: w.spec.Tolerations, requests: requests}
-		if err := errors.Join(a.constrain("nodeSelector", selector), a.constrain(required, terms[term].MatchExpressions),
-			a.constrain("preferred node affinity (which Karpenter meets if it can)", preferences[n-term].Preference.MatchExpressions)); err != nil {
-			return err
-		}
-		w.attempts = append(w.attempts, a)
-	}
-	last := *w.attempts[len(w.attempts)-1]
-	last.tolerations = append(slices.Clip(last.tolerations), corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectPreferNoSchedule})
-	w.attempts = append(w.attempts, &last)
-	return nil
-}
-
-func (a *attempt) constrain(origin string, expressions []corev1.NodeSelectorRequirement) error {
-	part := scheduling.Requirements{}
-	for _, e := range expressions {
-		if err := require(part, e.Key, e.Operator, nil, e.Values...); err != nil {
-			return fmt.Errorf("%s: %w", origin, err)
+	controller = named(ref.Kind, ref.Name)
+	if parts := replicaSetName.FindStringSubmatch(ref.Name); parts != nil && ref.Kind == "ReplicaSet" {
+		if likelyPartOf = named("Deployment", parts[1]); object.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey] == parts[2] {
+			controller = likelyPartOf
 		}
 	}
-	for key, r := range part {
-		a.origins[key] = strings.TrimPrefix(a.origins[key]+" with its "+origin, " with its ")
-		a.requirements.Add(r)
+	if parts := scheduledJobName.FindStringSubmatch(ref.Name); parts != nil && ref.Kind == "Job" {
+		likelyPartOf = named("CronJob", parts[1])
 	}
-	return nil
-}
-
-// requestsOf lets a limit stand for a missing request, as the API server does
-// when it creates the pod.
-func requestsOf(spec *corev1.PodSpec) amounts {
-	spec = spec.DeepCopy()
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			r := &containers[i].Resources
-			requests := corev1.ResourceList{}
-			maps.Copy(requests, r.Limits)
-			maps.Copy(requests, r.Requests)
-			r.Requests = requests
-		}
-	}
-	requests := resources.RequestsForSpec(spec)
-	for name, limit := range ptr.Deref(spec.Resources, corev1.ResourceRequirements{}).Limits {
-		if _, set := requests[name]; !set {
-			requests[name] = limit
-		}
-	}
-	return amountsOf(requests)
+	return controller, likelyPartOf
 }

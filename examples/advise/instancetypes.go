@@ -1,0 +1,135 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+)
+
+// describedType is the part of EC2's InstanceTypeInfo that Karpenter makes labels of.
+type describedType struct {
+	InstanceType, Hypervisor string
+	ProcessorInfo            struct {
+		SupportedArchitectures   []string
+		Manufacturer             string
+		SustainedClockSpeedInGhz float64
+	}
+	VCpuInfo            struct{ DefaultVCpus int64 }
+	MemoryInfo          struct{ SizeInMiB int64 }
+	NetworkInfo         struct{ EncryptionInTransitSupported bool }
+	InstanceStorageInfo struct {
+		TotalSizeInGB int64
+		NvmeSupport   string
+	}
+	GpuInfo    struct{ Gpus []device }
+	NeuronInfo struct{ NeuronDevices []device }
+}
+
+type device struct {
+	Name, Manufacturer string
+	Count              int64
+	MemoryInfo         struct{ SizeInMiB int64 }
+	CoreInfo           struct{ Count int64 }
+}
+
+var gpuResources = map[string]corev1.ResourceName{"NVIDIA": "nvidia.com/gpu", "AMD": "amd.com/gpu", "Habana": "habana.ai/gaudi"}
+
+// readInstanceTypes reads what aws ec2 describe-instance-types prints. That has
+// no zones or prices, so the types get no offerings.
+func readInstanceTypes(path string) ([]*cloudprovider.InstanceType, error) {
+	name, text, err := readFile(path, strings.NewReader(""))
+	if err != nil {
+		return nil, err
+	}
+	var types []*cloudprovider.InstanceType
+	for _, d := range splitDocuments(text) {
+		var page struct{ InstanceTypes []describedType }
+		data, err := json.Marshal(d.value)
+		if err = errors.Join(d.err, err); err == nil {
+			err = json.Unmarshal(data, &page)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		for i, t := range page.InstanceTypes {
+			if t.InstanceType == "" || t.VCpuInfo.DefaultVCpus <= 0 || t.MemoryInfo.SizeInMiB <= 0 {
+				return nil, fmt.Errorf("%s: InstanceTypes[%d] lacks InstanceType, VCpuInfo or MemoryInfo; leave out --query", name, i)
+			}
+			types = append(types, t.convert())
+		}
+	}
+	if len(types) == 0 {
+		return nil, fmt.Errorf("%s: there are no InstanceTypes; give a file with what aws ec2 describe-instance-types prints", name)
+	}
+	return types, nil
+}
+
+func (t describedType) convert() *cloudprovider.InstanceType {
+	it := &cloudprovider.InstanceType{Name: t.InstanceType, Requirements: scheduling.Requirements{}, Capacity: corev1.ResourceList{}}
+	// In with no values says that the type lacks the label.
+	label := func(name, value string, present bool) {
+		var values []string
+		if present {
+			values = []string{strings.ToLower(strings.ReplaceAll(value, " ", "-"))}
+		}
+		it.Requirements.Add(scheduling.NewRequirement("karpenter.k8s.aws/instance-"+name, corev1.NodeSelectorOpIn, values...))
+	}
+	number := func(name string, n int64, present bool) { label(name, strconv.FormatInt(n, 10), present) }
+	provide := func(name corev1.ResourceName, n int64) {
+		it.Capacity[name] = *resource.NewQuantity(n, resource.DecimalSI)
+	}
+
+	// Karpenter cannot use the other architectures, such as a Mac's.
+	arch := "unsupported"
+	if slices.Contains(t.ProcessorInfo.SupportedArchitectures, "x86_64") {
+		arch = "amd64"
+	} else if slices.Contains(t.ProcessorInfo.SupportedArchitectures, "arm64") {
+		arch = "arm64"
+	}
+	if len(t.ProcessorInfo.SupportedArchitectures) > 0 {
+		it.Requirements.Add(scheduling.NewRequirement(corev1.LabelArchStable, corev1.NodeSelectorOpIn, arch))
+	}
+	number("cpu", t.VCpuInfo.DefaultVCpus, true)
+	number("memory", t.MemoryInfo.SizeInMiB, true)
+	number("cpu-sustained-clock-speed-mhz", int64(math.Round(1000*t.ProcessorInfo.SustainedClockSpeedInGhz)), true)
+	label("cpu-manufacturer", t.ProcessorInfo.Manufacturer, true)
+	label("hypervisor", t.Hypervisor, true)
+	label("encryption-in-transit-supported", strconv.FormatBool(t.NetworkInfo.EncryptionInTransitSupported), true)
+	storage := t.InstanceStorageInfo
+	number("local-nvme", storage.TotalSizeInGB, storage.TotalSizeInGB > 0 && storage.NvmeSupport != "unsupported")
+	provide(corev1.ResourceCPU, t.VCpuInfo.DefaultVCpus)
+	provide(corev1.ResourceMemory, t.MemoryInfo.SizeInMiB<<20)
+
+	gpu, hasGPU := first(t.GpuInfo.Gpus)
+	label("gpu-name", gpu.Name, hasGPU)
+	label("gpu-manufacturer", gpu.Manufacturer, hasGPU)
+	number("gpu-count", gpu.Count, hasGPU)
+	number("gpu-memory", gpu.MemoryInfo.SizeInMiB, hasGPU)
+	if name, known := gpuResources[gpu.Manufacturer]; known {
+		provide(name, gpu.Count)
+	}
+	if neuron, ok := first(t.NeuronInfo.NeuronDevices); ok {
+		label("accelerator-name", neuron.Name, true)
+		label("accelerator-manufacturer", "aws", true)
+		number("accelerator-count", neuron.Count, true)
+		provide("aws.amazon.com/neuron", neuron.Count)
+		provide("aws.amazon.com/neuroncore", neuron.Count*neuron.CoreInfo.Count)
+	}
+	return it
+}
+
+func first(devices []device) (device, bool) {
+	if len(devices) == 0 {
+		return device{}, false
+	}
+	return devices[0], true
+}
