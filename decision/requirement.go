@@ -92,6 +92,9 @@ func (r Requirement) validate() error {
 		return fmt.Errorf("operator %q is not one of In, NotIn, Exists, DoesNotExist, Gt, Lt, Gte and Lte", r.Operator)
 	}
 	for _, value := range r.Values {
+		if r.Key == keyCapacityType && !slices.Contains([]string{"on-demand", "spot", "reserved"}, value) {
+			return fmt.Errorf("capacity type %q is not one of on-demand, spot and reserved", value)
+		}
 		if value != "" && !isLabelValue(value) {
 			return fmt.Errorf("value %q is not a Kubernetes label value", value)
 		}

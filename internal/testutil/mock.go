@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -91,4 +92,13 @@ func (m *Mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Plain strings and finite or quoted numbers always marshal.
 	encoded, _ := json.Marshal(stamped)
 	_, _ = fmt.Fprintf(w, `{"status":"success","data":{"resultType":"vector","result":%s}}`, encoded)
+}
+
+// Federate returns all the targets' samples as one text exposition, as /federate does.
+func (m *Mock) Federate() string {
+	var text strings.Builder
+	for _, sample := range m.samples {
+		fmt.Fprintln(&text, sample.Metric, sample.Value)
+	}
+	return text.String()
 }

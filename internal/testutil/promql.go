@@ -81,7 +81,9 @@ func (e *evaluator) projection(keep bool) func(model.Metric) model.Metric {
 	e.expect(")")
 	return func(m model.Metric) model.Metric {
 		m = unnamed(m)
-		maps.DeleteFunc(m, func(name model.LabelName, _ model.LabelValue) bool { return slices.Contains(names, string(name)) != keep })
+		maps.DeleteFunc(m, func(name model.LabelName, _ model.LabelValue) bool {
+			return slices.Contains(names, string(name)) != keep
+		})
 		return m
 	}
 }

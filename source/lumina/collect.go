@@ -28,8 +28,6 @@ type collector struct {
 	listingOf []int
 	spot      map[string]bool
 	declared  aggregate
-	// paidByPlan says that a cost series refers to a Savings Plan.
-	paidByPlan bool
 
 	started   time.Time
 	keptBytes int
@@ -79,7 +77,7 @@ func (c *collector) skim(line []byte) bool {
 	if !bytes.HasPrefix(line, []byte(instanceCostMetric+"{")) || bytes.Contains(line, []byte(`"`+spotCostType+`"`)) {
 		return false
 	}
-	c.paidByPlan = c.paidByPlan || bytes.Contains(line, []byte(`_savings_plan"`))
+	c.paidByPlan = c.paidByPlan || (len(c.Matchers) == 0 && bytes.Contains(line, []byte(`_savings_plan"`)))
 	// Anything but one set of labels and a value goes to the parser for its error.
 	return bytes.Count(line, []byte("{")) == 1 && bytes.Contains(line, []byte("} "))
 }
@@ -220,13 +218,10 @@ func (c *collector) countOnDemand(filter instanceFilter) {
 	c.samples[onDemand] = groups.samples
 }
 
-// checkWhole looks for signs that the text was cut short. Lumina writes its
-// metrics in order of name, so the plans go first, and their utilization before all.
-func (c *collector) checkWhole(unfinished []byte) error {
+// checkLastLine looks for a figure that was cut short. Lumina writes its metrics
+// in order of name, and utilization, the last, is the one that must not shrink.
+func (c *collector) checkLastLine(unfinished []byte) error {
 	utilization := c.samples[planUtilization]
-	if c.paidByPlan && len(c.samples[planCommitment])+len(utilization) == 0 && len(c.Matchers) == 0 {
-		return errors.New("instances are paid for by Savings Plans, but no plan is listed")
-	}
 	if !bytes.HasPrefix(unfinished, []byte(metricNames[planUtilization])) || len(utilization) == 0 {
 		return nil
 	}

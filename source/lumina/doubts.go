@@ -23,6 +23,7 @@ const (
 	unwatched      doubt = "Lumina lists no instances in %s, so RIs and EC2 Instance plans there are unknown and Compute plans look emptier than they are; add the region to Lumina's configuration"
 
 	noPlanSeries  doubt = "Lumina says nothing of Savings Plans, so they are unknown; check that it may list them"
+	lostPlans     doubt = "instances are paid for by Savings Plans, but none is listed, so plans are unknown; the metrics look half-written, so save them again"
 	noUsage       doubt = "Lumina reports no usable utilization for plan %s; check that its leader is scraped, not only a standby, and has finished starting"
 	unplacedPlan  doubt = "plan %s has no usable type, family, region or end, so it gets no overlay; keep Lumina's labels, and savings_plan_hourly_commitment, in the scrape"
 	partialFleet  doubt = "Lumina's installations watch different accounts or regions, and none sees all that uses plan %s, so it may look emptier than it is; let one installation watch the whole organization"

@@ -59,6 +59,12 @@ type settings struct {
 	labels map[string]label
 }
 
+// defaultClient keeps enough idle connections for one read's queries, which go
+// side by side. Sources share it: Prometheus stops accepting at 512 connections.
+var defaultClient = &http.Client{Transport: &http.Transport{
+	Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 2 * int(metricCount), IdleConnTimeout: 90 * time.Second,
+}}
+
 var accountID = regexp.MustCompile(`^\d{12}$`)
 
 // unreadLabels can be renamed in Lumina, but nothing here depends on them.
@@ -67,12 +73,7 @@ var unreadLabels = []string{"cluster_name", "node_name", "host_name"}
 func (o Options) settle() (*settings, error) {
 	o.Matchers, o.IgnoreAccounts, o.ExpectAccounts = maps.Clone(o.Matchers), slices.Clone(o.IgnoreAccounts), slices.Clone(o.ExpectAccounts)
 	o.Timeout = cmp.Or(o.Timeout, 30*time.Second)
-	if o.Client == nil {
-		// Enough idle connections for one read's queries, which go side by side.
-		o.Client = &http.Client{Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 2 * int(metricCount), IdleConnTimeout: 90 * time.Second,
-		}}
-	}
+	o.Client = cmp.Or(o.Client, defaultClient)
 	s := &settings{Options: o, labels: map[string]label{}}
 	errs := o.faults()
 	for l, name := range defaultNames {

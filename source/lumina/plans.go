@@ -39,9 +39,10 @@ func (v *view) readPlans(s *capacity.Snapshot) {
 		v.doubts.add(noPlanSeries)
 	}
 	var plans []*plan
+	coversEC2 := false
 	for _, p := range v.joinPlans() {
 		p.Kind = planKinds[strings.ToLower(p.typeLabel)]
-		if p.Kind == capacity.ComputeSavingsPlan {
+		if coversEC2 = coversEC2 || p.Kind != ""; p.Kind == capacity.ComputeSavingsPlan {
 			p.Region, p.Family = "", ""
 		}
 		switch {
@@ -55,6 +56,10 @@ func (v *view) readPlans(s *capacity.Snapshot) {
 		case v.settleInventory(p):
 			plans = append(plans, p)
 		}
+	}
+	if v.paidByPlan && !coversEC2 {
+		v.doubts.add(lostPlans)
+		inventory.add(time.Time{})
 	}
 	if v.complete(planCommitment, planHours) {
 		s.AsOf.SavingsPlans = inventory.at

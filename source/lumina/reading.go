@@ -130,6 +130,9 @@ type reading struct {
 	partial [metricCount]bool
 	// sampled is the time of the oldest sample. It is final once finish returns.
 	sampled time.Time
+	// paidByPlan says that a cost series refers to a Savings Plan. Only a text,
+	// which may have lost its end, is searched for one.
+	paidByPlan bool
 	// finish fills in onDemand, which depends on what the other metrics say.
 	finish func(context.Context, instanceFilter) error
 }

@@ -143,6 +143,10 @@ func (ris riListing) settleQuantities(total int) {
 // agreed returns the least that the freshest copies of a scope agree on.
 func (v *view) agreed(s scope, listings map[listingKey]riListing) (ris riListing, from []origin) {
 	from, fetched := freshest(v.health[riFeed][s])
+	if len(from) == 0 {
+		// The part is unknown by now. Listing what there is lets each decision say so.
+		from = slices.Sorted(maps.Keys(v.health[riFeed][s]))
+	}
 	for _, o := range from {
 		ris = append(ris, listings[listingKey{o, s}]...)
 	}

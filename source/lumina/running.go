@@ -34,7 +34,7 @@ func (v *view) chooseListings() listings {
 		// A scrape during an update, or a relabelling rule, can lose instances.
 		whole := maps.Clone(copies)
 		maps.DeleteFunc(whole, func(o origin, f fetch) bool {
-			return !f.neverSucceeded() && (!exports[o] || shortfall[listingKey{o, s}] > 0)
+			return !f.neverSucceeded() && !(exports[o] && shortfall[listingKey{o, s}] <= 0)
 		})
 		if len(whole) > 0 {
 			l.whole[s] = whole

@@ -3,6 +3,7 @@ package lumina
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,53 +88,60 @@ type textReader struct {
 func (s *settings) readText(ctx context.Context, in io.Reader) (*reading, error) {
 	t := &textReader{collector: newCollector(s, time.Now()), parser: expfmt.NewTextParser(model.UTF8Validation)}
 	limited := &io.LimitedReader{R: in, N: maxTextBytes + 1}
-	lines := bufio.NewReaderSize(textfile.NewReader(limited), batchBytes)
-	for done := false; !done; {
-		line, err := readLine(lines)
-		done = errors.Is(err, io.EOF)
-		switch {
-		case limited.N == 0:
-			return nil, errTextTooLarge
-		case errors.Is(err, bufio.ErrBufferFull):
-			return nil, misconfigured("line %d is longer than the limit of %d MiB; this is not a text exposition", t.lines+1, maxLineBytes>>20)
-		case err != nil && !done:
-			return nil, err
-		}
-		t.add(bytes.TrimSpace(line), done)
-		if done || len(t.batch) >= batchBytes {
+	lines := bufio.NewScanner(textfile.NewReader(limited))
+	lines.Buffer(make([]byte, batchBytes), maxLineBytes)
+	lines.Split(scanLine)
+	for lines.Scan() {
+		if t.add(lines.Bytes()); len(t.batch) >= batchBytes {
 			if err := errors.Join(ctx.Err(), t.flush()); err != nil {
-				return nil, err
+				return nil, cmp.Or(lines.Err(), err)
 			}
 		}
 	}
-	if err := t.checkWhole(t.unfinished); err != nil {
+	switch err := lines.Err(); {
+	case limited.N == 0:
+		return nil, errTextTooLarge
+	case errors.Is(err, bufio.ErrTooLong):
+		return nil, misconfigured("line %d is longer than the limit of %d MiB; this is not a text exposition", t.lines+1, maxLineBytes>>20)
+	case err != nil:
+		return nil, err
+	}
+	if err := t.flush(); err != nil {
+		return nil, err
+	}
+	if err := t.checkLastLine(t.unfinished); err != nil {
 		return nil, unavailable("the text ends at line %d and looks half-written: %w; save it again", t.lines, err)
 	}
 	t.summarize()
 	return t.reading, nil
 }
 
-func readLine(lines *bufio.Reader) ([]byte, error) {
-	line, err := lines.ReadSlice('\n')
-	var start []byte
-	for errors.Is(err, bufio.ErrBufferFull) && len(start) < maxLineBytes {
-		start = append(start, line...)
-		line, err = lines.ReadSlice('\n')
+// scanLine splits after LF, CRLF or a lone CR, and keeps the ending.
+func scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	end := bytes.IndexByte(data, '\n') + 1
+	if cr := bytes.IndexByte(data[:cmp.Or(end, len(data))], '\r') + 1; cr > 0 && cr < len(data) && cr+1 != end {
+		end = cr
 	}
-	if start != nil {
-		line = append(start, line...)
+	if end == 0 && atEOF {
+		end = len(data)
 	}
-	return line, err
+	if end == 0 {
+		return 0, nil, nil
+	}
+	return end, data[:end], nil
 }
 
 // add queues a line. One that is left out stays as a blank, to keep the numbering.
-func (t *textReader) add(line []byte, last bool) {
+func (t *textReader) add(raw []byte) {
 	t.lines++
-	// Comments go: all of Lumina's metrics are gauges, and files that were joined repeat their TYPE lines.
-	if len(line) > 0 && line[0] != '#' && (last || !t.skim(line)) {
+	last := !bytes.HasSuffix(raw, []byte("\n")) && !bytes.HasSuffix(raw, []byte("\r"))
+	// Files that were joined have a byte-order mark, and repeat their TYPE lines,
+	// part of the way through. All of Lumina's metrics are gauges, so comments can go.
+	line := bytes.TrimSpace(bytes.TrimPrefix(raw, []byte("\ufeff")))
+	if len(line) > 0 && line[0] != '#' && string(line) != "---" && (last || !t.skim(line)) {
 		t.batch = append(t.batch, line...)
 		if last {
-			t.unfinished = line
+			t.unfinished = bytes.Clone(line)
 		}
 	}
 	t.batch = append(t.batch, '\n')

@@ -1,0 +1,136 @@
+package lumina_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/karve/karve/capacity"
+	"github.com/karve/karve/decision"
+	"github.com/karve/karve/internal/billing"
+	"github.com/karve/karve/internal/testutil/fleet"
+	"github.com/karve/karve/source"
+	"github.com/karve/karve/source/file"
+	"github.com/karve/karve/source/lumina"
+)
+
+var (
+	fleetFamilies = []string{"c5", "m5", "g5"}
+	fleetSizes    = []string{"xlarge", "2xlarge", "4xlarge", "8xlarge"}
+	fleetZones    = []string{"a", "b", "c"}
+)
+
+// randomFleet owns several RI sizes in a family, half of them zonal. Lumina sees
+// only the RIs of one region, and cannot tell a Windows RI from a Linux one.
+func randomFleet(random *rand.Rand, windowsRIs bool) fleet.Organization {
+	pick := func(from ...string) string { return from[random.IntN(len(from))] }
+	o := fleet.Organization{Accounts: []string{"111111111111", "222222222222"}, Regions: []string{west, east}, DefaultRegion: west}
+	instances := func() capacity.InstanceCount {
+		return capacity.InstanceCount{
+			Account: pick(o.Accounts...), Zone: pick(west, west, west, east) + pick(fleetZones...), InstanceType: pick(fleetFamilies...) + "." + pick(fleetSizes...),
+			Platform: capacity.Platform(pick("", "", "", "", "", "windows")), Tenancy: capacity.Tenancy(pick("", "", "", "", "", "", "", "dedicated")), Count: 1 + random.IntN(8),
+		}
+	}
+	for i := range 2 + random.IntN(14) {
+		c := instances()
+		if !windowsRIs {
+			c.Platform, c.Tenancy = "", ""
+		}
+		o.RIs = append(o.RIs, capacity.ReservedInstance{
+			ID: fmt.Sprint(i), Account: c.Account, InstanceType: c.InstanceType, Region: capacity.RegionOf(c.Zone), Zone: pick(c.Zone, ""),
+			Count: c.Count, Platform: c.Platform, Tenancy: c.Tenancy,
+		})
+		c.Count = random.IntN(c.Count + 3)
+		o.OnDemand = append(o.OnDemand, c)
+	}
+	for range random.IntN(5) {
+		o.OnDemand, o.Spot = append(o.OnDemand, instances()), append(o.Spot, instances())
+	}
+	return o
+}
+
+// offerings lists the launches that an RI overlay attracts.
+func offerings(d decision.OverlayDecision, region string) []capacity.InstanceCount {
+	var launches []capacity.InstanceCount
+	for _, size := range fleetSizes {
+		for _, zone := range fleetZones {
+			values := []string{"on-demand", region, region + zone, d.Family, size, d.Family + "." + size, string(d.Platform)}
+			if !slices.ContainsFunc(d.Requirements, func(r decision.Requirement) bool {
+				return !slices.ContainsFunc(r.Values, func(v string) bool { return slices.Contains(values, v) })
+			}) {
+				launches = append(launches, capacity.InstanceCount{Zone: region + zone, InstanceType: d.Family + "." + size, Platform: d.Platform, Count: 1})
+			}
+		}
+	}
+	return launches
+}
+
+// claims sums up idle normalized units over many fleets.
+type claims struct{ idle, unclaimed, byRule float64 }
+
+// audit requires that the true RIs would pay in full for every launch that the
+// overlays attract, and counts the idle units that no overlay leads to.
+func (c *claims) audit(t *testing.T, o fleet.Organization, region string, s capacity.Snapshot) {
+	ris := slices.DeleteFunc(slices.Clone(o.RIs), func(ri capacity.ReservedInstance) bool { return ri.Region != region })
+	running := slices.DeleteFunc(slices.Clone(o.OnDemand), func(c capacity.InstanceCount) bool { return capacity.RegionOf(c.Zone) != region })
+	pools, _ := billing.Apply(ris, running)
+	claimed := make([]bool, len(pools))
+	for _, d := range decide(t, s, region, false) {
+		if !d.ShouldExist {
+			continue
+		}
+		for _, launch := range offerings(d, region) {
+			after, _ := billing.Apply(ris, append(running, launch))
+			var paid float64
+			for i := range pools {
+				paid += after[i].Used - pools[i].Used
+				claimed[i] = claimed[i] || after[i].Used > pools[i].Used
+			}
+			units, _ := billing.Units(launch.InstanceType)
+			require.Equal(t, units, paid, "%s attracts %+v in %+v", d.Name, launch, o)
+		}
+	}
+	for i, pool := range pools {
+		if idle := pool.Bought - pool.Used; pool.Tenancy == capacity.DefaultTenancy {
+			if c.idle += idle; !claimed[i] && pool.Used >= 0.95*pool.Bought {
+				c.byRule += idle
+			} else if !claimed[i] {
+				c.unclaimed += idle
+			}
+		}
+	}
+}
+
+func (c *claims) String() string {
+	return fmt.Sprintf("%.1f%% of idle units unclaimed, and %.1f%% more left by the threshold", 100*c.unclaimed/c.idle, 100*c.byRule/c.idle)
+}
+
+func TestNoOverlayUnlessTrulyIdle(t *testing.T) {
+	var alone, joined claims
+	random := rand.New(rand.NewPCG(1, 2))
+	for i := range 600 {
+		windowsRIs := i%2 == 1
+		o := randomFleet(random, windowsRIs)
+		inventory, err := file.Marshal(capacity.Snapshot{AsOf: read(t, fromText(t, text(o.Metrics()), lumina.Options{})).AsOf, ReservedInstances: o.RIs})
+		require.NoError(t, err)
+		for _, region := range o.Regions {
+			src := fromText(t, text(o.Metrics()), lumina.Options{Region: region})
+			joined.audit(t, o, region, read(t, source.WithReservedInstances(src, file.NewInventory(text(inventory).save(t), region, ""))))
+			if windowsRIs {
+				continue
+			}
+			// Lumina has no chance with the other region's RIs, so those must only be safe.
+			tally := &alone
+			if region != o.DefaultRegion {
+				tally = new(claims)
+			}
+			tally.audit(t, o, region, read(t, src))
+		}
+	}
+	t.Logf("from Lumina alone: %v", &alone)
+	t.Logf("with the inventory: %v", &joined)
+	require.Less(t, joined.unclaimed/joined.idle, 0.01)
+}
