@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -38,29 +39,27 @@ func StartPrometheus(tb testing.TB, targets ...http.Handler) *Server {
 	return startPrometheus(tb, time.Second, targets)
 }
 
-// StartStillPrometheus starts a Prometheus that scrapes a target until it has
-// its samples and then leaves the processor to a benchmark. The samples can be
-// queried for an hour.
-func StartStillPrometheus(tb testing.TB, target http.Handler) *Server {
+// StartStillPrometheus starts a Prometheus that scrapes text once, and then
+// leaves the processor to a benchmark. The samples can be queried for an hour.
+func StartStillPrometheus(tb testing.TB, text string) *Server {
 	tb.Helper()
+	// Samples with times of their own do not go stale when the next scrape lacks them.
+	stamped := regexp.MustCompile(`(?m)^[a-z].*$`).ReplaceAllString(text, fmt.Sprint("$0 ", time.Now().UnixMilli()))
 	var served atomic.Bool
 	once := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if served.Swap(true) {
-			// A scrape that fails would mark the samples stale; one that hangs does not.
-			<-r.Context().Done()
-			return
+		if !served.Swap(true) {
+			Exposition(stamped).ServeHTTP(w, r)
 		}
-		target.ServeHTTP(w, r)
 	})
-	return startPrometheus(tb, 90*time.Second, []http.Handler{once})
+	return startPrometheus(tb, 10*time.Second, []http.Handler{once}, "--query.lookback-delta=1h")
 }
 
-func startPrometheus(tb testing.TB, interval time.Duration, targets []http.Handler) *Server {
+func startPrometheus(tb testing.TB, interval time.Duration, targets []http.Handler, flags ...string) *Server {
 	tb.Helper()
 	program := LookPath(tb, "prometheus", "prometheus")
 	s, address, config := newServer(tb, interval, targets)
-	s.command = []string{program, "--config.file=" + config, "--storage.tsdb.path=" + filepath.Join(s.dir, "data"),
-		"--web.listen-address=" + address}
+	s.command = append([]string{program, "--config.file=" + config, "--storage.tsdb.path=" + filepath.Join(s.dir, "data"),
+		"--web.listen-address=" + address}, flags...)
 	s.Start()
 	return s
 }

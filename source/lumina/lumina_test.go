@@ -3,6 +3,7 @@ package lumina_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"log"
 	"maps"
 	"net/http"
@@ -61,13 +62,15 @@ func behindGateway(t *testing.T, store string) (address string, client *http.Cli
 	target, err := url.Parse(store)
 	require.NoError(t, err)
 	proxy := http.StripPrefix("/select/0/prometheus", httputil.NewSingleHostReverseProxy(target))
-	gateway := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	gateway := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("X-Scope-OrgID") != "tenant" || r.URL.Query().Get("key") != "a&b" {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
 		proxy.ServeHTTP(w, r)
 	}))
+	gateway.EnableHTTP2, gateway.Config.ErrorLog = true, log.New(io.Discard, "", 0)
+	gateway.StartTLS()
 	t.Cleanup(gateway.Close)
 	return gateway.URL + "/select/0/prometheus/?key=a%26b", &http.Client{Transport: header{"X-Scope-OrgID", "tenant", gateway.Client().Transport}}
 }

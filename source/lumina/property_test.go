@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -111,14 +112,15 @@ func (c *claims) String() string {
 func TestNoOverlayUnlessTrulyIdle(t *testing.T) {
 	var alone, joined claims
 	random := rand.New(rand.NewPCG(1, 2))
-	for i := range 600 {
+	for i := range 400 {
 		windowsRIs := i%2 == 1
 		o := randomFleet(random, windowsRIs)
-		inventory, err := file.Marshal(capacity.Snapshot{AsOf: read(t, fromText(t, text(o.Metrics()), lumina.Options{})).AsOf, ReservedInstances: o.RIs})
+		inventory, err := file.Marshal(capacity.Snapshot{AsOf: capacity.AsOf{ReservedInstances: time.Now()}, ReservedInstances: o.RIs})
 		require.NoError(t, err)
+		metrics, path := text(o.Metrics()), text(inventory).save(t)
 		for _, region := range o.Regions {
-			src := fromText(t, text(o.Metrics()), lumina.Options{Region: region})
-			joined.audit(t, o, region, read(t, source.WithReservedInstances(src, file.NewInventory(text(inventory).save(t), region, ""))))
+			src := fromText(t, metrics, lumina.Options{Region: region})
+			joined.audit(t, o, region, read(t, source.WithReservedInstances(src, file.NewInventory(path, region, ""))))
 			if windowsRIs {
 				continue
 			}

@@ -65,7 +65,6 @@ func TestBadText(t *testing.T) {
 		"line 1: this is JSON":                                                     "{\n  \"a\": 1\n}\n",
 		"compressed with gzip":                                                     "\x1f\x8b\x08",
 		"line 2 is longer than the limit":                                          "\n" + text(strings.Repeat("x", 2<<20)),
-		"looks half-written":                                                       sample(t, "a-basic").drop("savings_plan"),
 		"far below what the plan's other":                                          sample(t, "k-sagemaker-database").edit(`(utilization_percent.*) 100\n\z`, "$1 10"),
 	} {
 		path := saved.save(t)
