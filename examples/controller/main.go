@@ -40,7 +40,7 @@ type settings struct {
 	kubeconfig, namespace, owner string
 	mode, modeFile, deleteWith   string
 	metricsAddress, probeAddress string
-	interval, validFor           time.Duration
+	interval, validFor, timeout  time.Duration
 	level                        slog.Level
 }
 
@@ -83,6 +83,8 @@ func parse(args []string, stderr io.Writer) (*settings, error) {
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
+	// The reconciler's own limit must not cut a longer -timeout short.
+	s.timeout = max(time.Minute, flags.Lookup("timeout").Value.(flag.Getter).Get().(time.Duration))
 	given := map[string]bool{}
 	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
 	var err error
@@ -127,7 +129,10 @@ func run(ctx context.Context, s *settings, logger *slog.Logger) error {
 		return fmt.Errorf("making the manager: %w", err)
 	}
 
-	options := reconcile.Options{Mode: s.readMode, Logger: logger, Registerer: metrics.Registry, Owner: s.owner, Interval: s.interval, ValidFor: s.validFor}
+	options := reconcile.Options{
+		Mode: s.readMode, Logger: logger, Registerer: metrics.Registry, Owner: s.owner,
+		Interval: s.interval, Timeout: s.timeout, ValidFor: s.validFor,
+	}
 	if s.deleteWith != "" {
 		options.DeleteWith = &rbacv1.ClusterRole{}
 		if err := mgr.GetAPIReader().Get(ctx, client.ObjectKey{Name: s.deleteWith}, options.DeleteWith); err != nil {

@@ -2,6 +2,7 @@ package reconcile_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -62,20 +63,26 @@ func TestNilArguments(t *testing.T) {
 }
 
 func TestPassWritesNothing(t *testing.T) {
-	for name, mode := range map[string]func(cancel func()) error{
-		"when the mode cannot be read": func(func()) error { return errDown },
-		"when the host is stopping":    func(cancel func()) error { cancel(); return nil },
-	} {
-		t.Run(name, func(t *testing.T) {
+	for _, tc := range []struct {
+		name string
+		want error
+	}{{"when the mode cannot be read", errDown}, {"when the host is stopping", context.Canceled}} {
+		t.Run(tc.name, func(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			c, src, engine := parts(t)
 			r, err := reconcile.New(c, src, engine, reconcile.Options{
-				Mode: func(context.Context) (reconcile.Mode, error) { return reconcile.Apply, mode(cancel) },
+				Mode: func(context.Context) (reconcile.Mode, error) {
+					if errors.Is(tc.want, context.Canceled) {
+						cancel()
+						return reconcile.Apply, nil
+					}
+					return reconcile.Apply, tc.want
+				},
 			})
 			require.NoError(t, err)
 			result, err := r.Pass(ctx)
-			require.Error(t, err)
+			require.ErrorIs(t, err, tc.want)
 			require.Empty(t, result.Writes)
 		})
 	}
