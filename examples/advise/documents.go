@@ -29,12 +29,13 @@ type document struct {
 var (
 	separator    = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
 	startsAsJSON = regexp.MustCompile(`^[\s\[]*\{\s*"`)
+	unseen       = regexp.MustCompile(`(?m)^ *[\t\x{A0}]|:\x{A0}`)
 	lineNumber   = regexp.MustCompile(`\bline \d+`)
 
 	// What helm prints around a chart's manifests.
 	helmHeading = regexp.MustCompile(`^(HOOKS|MANIFEST):\s*$|^(Pulled|Digest): |^Release ".*" (does not exist|has been upgraded)`)
 	helmProse   = regexp.MustCompile(`^NOTES:\s*$|^NAME: |^# Source: .*/NOTES\.txt\s*$`)
-	endOfProse  = regexp.MustCompile(`^---\s*\n\s*(# Source: |apiVersion:|kind:)|^apiVersion:`)
+	endOfProse  = regexp.MustCompile(`^---\s*(# Source: |(#.*\s*)*(\{|(apiVersion|kind|metadata|spec|items):))|^apiVersion:`)
 )
 
 func readText(r io.Reader) (string, error) {
@@ -59,12 +60,12 @@ func splitDocuments(text string) []document {
 	}
 	for line := range strings.Lines(text) {
 		number++
-		prose = (prose && !endOfProse.MatchString(text[:min(len(text), 200)])) || helmProse.MatchString(line)
+		prose = (prose && !endOfProse.MatchString(text[:min(len(text), 4096)])) || helmProse.MatchString(line)
 		text = text[len(line):]
 		// Files that are joined keep their byte-order marks.
 		line = strings.TrimPrefix(line, "\uFEFF")
 		switch {
-		case prose, helmHeading.MatchString(line), strings.HasPrefix(line, "%YAML"):
+		case prose, helmHeading.MatchString(line), strings.HasPrefix(line, "%YAML"), strings.HasPrefix(line, "```"):
 			line = "\n"
 		case separator.MatchString(line):
 			flush()
@@ -102,6 +103,9 @@ func parseDocument(text string, line int) []document {
 			n, _ := strconv.Atoi(strings.TrimPrefix(match, "line "))
 			return fmt.Sprintf("line %d", n+line-1)
 		}))
+		if at := unseen.FindStringIndex(text); at != nil {
+			d.err = fmt.Errorf("%w; line %d has a tab or a no-break space where YAML wants spaces", d.err, line+strings.Count(text[:at[0]], "\n"))
+		}
 	} else if d.value == nil {
 		return nil
 	}

@@ -146,6 +146,9 @@ func TestManifestForms(t *testing.T) {
 		"other projects' kinds": "apiVersion: batch.volcano.sh/v1alpha1\nkind: Job\n---\nkind: AllowList\n---\n" + podYAML,
 		"faults in other kinds": "kind: ConfigMap\ndata: {8080: a, b: c, b: d}\n---\n" + podYAML,
 		"separator in a string": "kind: ConfigMap\ndata:\n  a: |\n    ---\n    NOTES:\n---\n" + podYAML,
+		"Markdown fence":        "```yaml\n" + podYAML + "```\n",
+		"JSON after notes":      "NOTES:\nThanks\n---\n# mine\n" + podJSON,
+		"similar kinds":         "apiVersion: v1\nkind: Node\n---\napiVersion: karpenter.sh/v1\nkind: NodeClaim\n---\n" + podYAML,
 		"helm template":         "Pulled: example.com/shop:1\nDigest: sha256:0\n---\n# Source: shop/templates/pod.yaml\n" + podYAML,
 		"helm install":          "NAME: shop\nSTATUS: pending-install\nHOOKS:\n---\n# Source: h.yaml\nkind: Secret\nMANIFEST:\n---\n# Source: p.yaml\n" + podYAML + "\nNOTES:\n1. Run: a: b\n---\n\tdone",
 		"after helm's notes":    "---\n# Source: shop/templates/NOTES.txt\nThanks: for: all\n---\n" + podYAML,
@@ -173,6 +176,9 @@ func TestMalformedManifests(t *testing.T) {
 		"no kind":          {edit("kind: Pod\n", ""), "no kind"},
 		"no apiVersion":    {edit("apiVersion: v1\n", ""), "no valid apiVersion"},
 		"kind's case":      {edit("Pod", "pod"), `kind "pod"`},
+		"misspelled kind":  {"apiVersion: apps/v1\nkind: Deploymnet\n", `kind "Deploymnet"`},
+		"not a kind":       {edit("Pod", "Pod."), `kind "Pod."`},
+		"no-break space":   {edit("kind: ", "kind:\u00a0"), "line 4 has a tab or a no-break space"},
 		"wrong group":      {edit("Pod", "Deployment"), `API group "apps"`},
 		"no name":          {edit("{name: a}", "{}"), "no metadata.name"},
 		"cut short":        {"apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a}\nspec:\n", "no spec.template.spec.containers"},
@@ -250,7 +256,7 @@ func TestInstanceTypesSettleWhatNamesDoNot(t *testing.T) {
 
 func TestTablesFitAndStayText(t *testing.T) {
 	long := strings.Repeat("x", 200)
-	pod := strings.Replace(podYAML, "{name: a}", `{name: "\e[2J`+long+`"}`, 1) + "  nodeSelector: {" + long + `: "a\nb"}` + "\n"
+	pod := strings.Replace(podYAML, "{name: a}", `{name: "\e[2J`+long+`"}`, 1) + `  nodeSelector: {team: "a\nb` + long + `"}` + "\n"
 	got := invoke(t, pod, poolFile, workloadsFile, "-")
 	require.Zero(t, got.status, got.stderr)
 	require.Contains(t, got.stdout, `\x1b[2J`)

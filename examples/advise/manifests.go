@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,7 @@ import (
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
 
+	"github.com/karve/karve/internal/yamldoc"
 	"github.com/karve/karve/overlay/advise"
 )
 
@@ -106,13 +108,20 @@ func typeMeta(fields map[string]any) metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: apiVersion, Kind: name}
 }
 
+var kindName = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
+
 // kindOf returns nil for a kind that is skipped, such as another project's Job.
 func kindOf(meta metav1.TypeMeta) (*kind, error) {
 	version, err := schema.ParseGroupVersion(meta.APIVersion)
-	i := slices.IndexFunc(kinds, func(k kind) bool { return strings.EqualFold(k.name, strings.TrimSpace(meta.Kind)) })
+	// A slip such as "Deploymnet" must not pass for another kind.
+	i := slices.IndexFunc(kinds, func(k kind) bool {
+		return yamldoc.Distance(yamldoc.Fold(k.name), yamldoc.Fold(meta.Kind)) <= len(k.name)/4
+	})
 	switch {
 	case meta.Kind == "":
 		return nil, errors.New("there is no kind, so this is not a Kubernetes object")
+	case !kindName.MatchString(meta.Kind):
+		return nil, fmt.Errorf("kind %q is not the name of a kind, which has only ASCII letters, digits and hyphens", meta.Kind)
 	case i < 0:
 		return nil, nil
 	case meta.APIVersion == "" || err != nil:

@@ -121,7 +121,7 @@ func summary(report advise.Report, in advise.Input, skipped map[string]int) []st
 	if cpu := report.CPU; cpu.RequestedCores > 0 {
 		sentence := fmt.Sprintf("%.1f%% of requested CPU (%s of %s cores) can reach idle capacity", cpu.ReachablePercent, number(cpu.ReachableCores), number(cpu.RequestedCores))
 		if cpu.UnknownCores > 0 {
-			sentence += fmt.Sprintf("; cannot tell for %s more", number(cpu.UnknownCores))
+			sentence = fmt.Sprintf("At least %s; cannot tell for %s more", sentence, number(cpu.UnknownCores))
 		}
 		sentences = append(sentences, sentence+".")
 	}

@@ -93,7 +93,7 @@ func requestsOf(spec *corev1.PodSpec) amounts {
 			r.Requests = requests
 		}
 	}
-	requests := resources.RequestsForSpec(spec)
+	requests := resources.Ceiling(&corev1.Pod{Spec: *spec}).Requests
 	for name, limit := range ptr.Deref(spec.Resources, corev1.ResourceRequirements{}).Limits {
 		if _, set := requests[name]; !set {
 			requests[name] = limit

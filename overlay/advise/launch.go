@@ -225,7 +225,7 @@ func takenFirst(p, later *pool) obstacle {
 	if p.weight() == later.weight() {
 		order = fmt.Sprintf("weighs the same as %s and its name sorts later", later.Name)
 	}
-	o := obstacle{code: OtherPoolFirst, objects: objectsOf(p, later), fix: fmt.Sprintf("Make %s the heavier, or allow the capacity in %s.", later.Name, p.Name)}
+	o := obstacle{code: OtherPoolFirst, objects: objectsOf(p, later), fix: fmt.Sprintf("Give %s the higher weight, or allow the capacity in %s.", later, p)}
 	what := "cannot use the overlay"
 	if types := p.requirements.Get(keyCapacityType); types.Has(v1.CapacityTypeSpot) && !types.Has(v1.CapacityTypeOnDemand) {
 		o.code, what = SpotPoolFirst, "allows only spot"

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 )
@@ -112,10 +113,10 @@ func require(into scheduling.Requirements, key string, operator corev1.NodeSelec
 	default:
 		return fmt.Errorf("requirement on %q: operator %q is not one of In, NotIn, Exists, DoesNotExist, Gt, Lt, Gte and Lte", key, operator)
 	}
-	switch key {
-	case "":
-		return fmt.Errorf("a requirement with operator %s has no key", operator)
-	case keyEBSZone:
+	if len(validation.IsQualifiedName(key)) > 0 {
+		return fmt.Errorf("requirement on %q: that is not a Kubernetes label key", key)
+	}
+	if key == keyEBSZone {
 		key = keyZone
 	}
 	into.Add(scheduling.NewRequirementWithFlexibility(key, operator, minValues, slices.Clone(values)...))
