@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 )
 
@@ -169,7 +170,8 @@ func (s *CPUShare) add(cores float64, reaches verdict) {
 func spotRisks(w *workload) []obstacle {
 	const orPin = ", or select " + keyCapacityType + ": on-demand."
 	var risks []obstacle
-	if w.replicas == 1 && !w.hasSiblings && w.Kind != "Job" && w.Kind != "CronJob" {
+	runsToCompletion := w.Kind == "Job" || w.Kind == "CronJob" || (w.spec.RestartPolicy != "" && w.spec.RestartPolicy != corev1.RestartPolicyAlways)
+	if w.replicas == 1 && !w.hasSiblings && !runsToCompletion {
 		risks = append(risks, obstacle{
 			code:  SingleReplica,
 			cause: "With one replica, the move back to spot and each interruption after it is an outage.",

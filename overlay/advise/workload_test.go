@@ -145,6 +145,7 @@ func TestWorkloadFindings(t *testing.T) {
 		"a second more":             {objects{pair(patch(pod("a"), "spec: {terminationGracePeriodSeconds: 121}"))}, "info LongGracePeriod"},
 		"one zone":                  {objects{pair(pod("a", "zone In "+zoneA))}, "info NarrowPlacement"},
 		"a zone in each term":       {objects{pair(pod("a", "zone In "+zoneA, "zone In "+zoneB))}, ""},
+		"one pod that finishes":     {objects{patch(pod("a"), "spec: {restartPolicy: Never}")}, ""},
 		"one replica, never spot":   {objects{pod("a", "capacity In on-demand")}, ""},
 		"one replica, already spot": {objects{pod("a", "capacity In spot")}, "warning WorkloadRuledOut"},
 	} {
