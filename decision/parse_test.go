@@ -17,12 +17,12 @@ func ExampleParseConfig() {
 	_, err := decision.ParseConfig([]byte(`logLevel: debug
 overlayManagement:
   utilizationThreshold: 0.95
-  maxAge: {useage: 20m}
+  maxAge: {usages: 20m}
 `))
 	fmt.Println(err)
 	// Output:
 	// invalid configuration: line 3: overlayManagement.utilizationThreshold: 0.95 looks like a fraction, but the threshold is a percentage: write 95
-	// line 4: overlayManagement.maxAge: unknown key "useage"; the nearest known one is "usage" (the keys here are inventory, usage)
+	// line 4: overlayManagement.maxAge: unknown key "usages"; the nearest known one is "usage" (the keys here are inventory, usage)
 }
 
 // configBlock puts settings under overlayManagement, from line 2 on.

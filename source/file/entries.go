@@ -64,9 +64,10 @@ func (r *snapshotReader) readPlans(list *yamldoc.Value) {
 		if p.Kind == capacity.EC2InstanceSavingsPlan {
 			p.Region, noRegion = r.regionOf(p.Region, "")
 		}
-		if figures == 1 {
+		switch figures {
+		case 1:
 			halfUsage = errors.New("give both utilizationPercent and remainingDollarsPerHour, or neither if usage is not known")
-		} else if figures == 2 {
+		case 2:
 			p.Usage = &usage
 		}
 		ids.check(entry, p.ID, cmp.Or(noRegion, halfUsage, p.Validate()))

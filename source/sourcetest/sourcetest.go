@@ -144,7 +144,7 @@ func (c checker) failing(ctx context.Context, f Failure) error {
 			return err
 		}
 		if slices.ContainsFunc(classes, func(class error) bool { return errors.Is(r.err, class) && !errors.Is(f.Want, class) }) {
-			return fmt.Errorf("error %q is of more than one class", r.err)
+			return fmt.Errorf("the error (%w) is of more than one class", r.err)
 		}
 	}
 	return nil
@@ -197,9 +197,9 @@ func (r reading) failedWith(want error) error {
 	case r.broken != nil:
 		return r.broken
 	case r.err == nil:
-		return fmt.Errorf("got no error, want one that wraps %q", want)
+		return fmt.Errorf("got no error, want one that wraps \"%w\"", want)
 	case !errors.Is(r.err, want):
-		return fmt.Errorf("error %q does not wrap %q", r.err, want)
+		return fmt.Errorf("the error (%w) does not wrap \"%w\"", r.err, want)
 	case !reflect.ValueOf(r.snapshot).IsZero():
 		return errors.New("an error came with a snapshot that is not the zero one")
 	}
