@@ -75,7 +75,7 @@ func TestFromPrometheusToValidOverlays(t *testing.T) {
 	// Two accounts share everything: the second's c5.xlarge in us-west-2a falls under
 	// the first's zonal RIs, and the first's 6 m5.xlarge and 3 r5.2xlarge under the second's regional ones.
 	second := strings.NewReplacer("111111111111", "222222222222", `"i-0`, `"i-1`).Replace(contents(t, samples+"c-regional-size-flex.prom"))
-	target := testutil.Exposition(contents(t, samples+"a-basic.prom") + regexp.MustCompile(`(?m)^#.*\n`).ReplaceAllString(second, ""))
+	target := testutil.Exposition(contents(t, samples+"a-basic.prom") + regexp.MustCompile(`(?m)^(#|lumina_controller|.*account_id="").*\n`).ReplaceAllString(second, ""))
 	const c5 = "on-demand us-west-2 c5"
 	want := map[string]string{
 		"cost-aware-compute-sp-global": "10 -90% on-demand",

@@ -1,0 +1,54 @@
+# internal/e2e is a module of its own, which keeps the AWS provider out of users' builds.
+MODULES := . internal/e2e
+MODULE := github.com/karve/karve
+APIDIFF := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261009195045-ca0d7ba23607
+FUZZTIME ?= 3m
+
+each = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
+
+.PHONY: test race lint bench coldbuild savings fuzz api api-baseline
+
+## test: run every test; those that need a server skip without it
+test:
+	@$(call each,go test -timeout 30m ./...)
+
+## race: run the tests of concurrent code under the race detector
+race:
+	go test -race -timeout 30m ./internal/loop ./source/... ./overlay/reconcile ./overlay/reprice
+
+## lint: type-check, lint, and check that the module files are tidy
+lint:
+	@$(call each,go build ./... && go vet ./... && golangci-lint run ./... && go mod tidy -diff)
+
+## bench: print the ratios of docs/performance.md; needs prometheus
+bench:
+	go test ./internal/bench -run '^$$' -bench . -benchtime 21x -timeout 30m
+	cd internal/e2e && go test . -run '^$$' -bench . -timeout 30m
+
+## coldbuild: time a user's test from an empty build cache, without and with package overlay
+coldbuild:
+	@set -e; for package in ./examples/costtest ./overlay; do \
+		cache=$$(mktemp -d); start=$$(date +%s); \
+		GOCACHE=$$cache go test -c -o $$cache/test $$package; \
+		echo "$$package: $$(($$(date +%s) - start)) s, $$(go list -deps -test $$package | wc -l) packages"; \
+		rm -rf $$cache; \
+	done
+
+## savings: simulate a week of bills under each policy
+savings:
+	@cd internal/e2e && go run ./savings/cmd
+
+## fuzz: fuzz each reader for FUZZTIME
+fuzz:
+	@set -e; for target in $$(go test ./internal/fuzz -list '^Fuzz' | grep '^Fuzz'); do \
+		go test ./internal/fuzz -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME); \
+	done
+
+## api: fail if the exported API has changed incompatibly since the baseline
+api:
+	@set -e; changes=$$($(APIDIFF) -m -incompatible .ci/api.baseline $(MODULE)); \
+	if [ -n "$$changes" ]; then echo "$$changes"; exit 1; fi; echo "the API is compatible with the baseline"
+
+## api-baseline: record the exported API, after adding to it
+api-baseline:
+	GOFLAGS=-trimpath $(APIDIFF) -m -w .ci/api.baseline $(MODULE)

@@ -1,0 +1,38 @@
+// Package karve steers Karpenter to the AWS capacity that you have already paid for.
+//
+// Karve reads how much of your Savings Plans and Reserved Instances (RIs) is
+// idle, and says which NodeOverlays should exist so that new nodes use that
+// before they buy spot. This package holds only the tour. Data flows one way:
+//
+//	source ──▶ capacity.Snapshot ──▶ decision ──▶ []OverlayDecision ──▶ overlay ──▶ []*NodeOverlay
+//
+// # Read
+//
+// A [github.com/karve/karve/source.CapacitySource] returns a
+// [github.com/karve/karve/capacity.Snapshot]: what is bought, what is
+// running, and when each part was last known. Unknown is never zero.
+//
+//   - [github.com/karve/karve/source/lumina] reads Lumina's metrics, from Prometheus or as text.
+//   - [github.com/karve/karve/source/file] reads a snapshot or an RI inventory.
+//   - [github.com/karve/karve/source/fake] states a case in a test.
+//   - [github.com/karve/karve/source/sourcetest] checks a source of your own.
+//
+// # Decide
+//
+// [github.com/karve/karve/decision] is a pure engine. From a snapshot,
+// its last decisions and the time, it decides each overlay and says why. When a
+// source fails, pass the zero snapshot: overlays are held for a while, then go.
+//
+// # Act
+//
+// [github.com/karve/karve/overlay] builds NodeOverlays from decisions,
+// and compares them with a cluster's. It is the first package here that links
+// Kubernetes. On top of it, choose what fits your host:
+//
+//   - [github.com/karve/karve/overlay/reconcile] keeps a cluster in step, inside a controller-runtime manager.
+//   - [github.com/karve/karve/overlay/reprice] gives a Karpenter fork the same prices with no CRD.
+//   - [github.com/karve/karve/overlay/advise] says why idle capacity is out of reach of your NodePools and pods.
+//
+// An overlay has no quantity, so a burst can overshoot a commitment.
+// [github.com/karve/karve/limit] sizes a capped NodePool to it instead.
+package karve
