@@ -41,7 +41,7 @@ savings:
 ## fuzz: fuzz each reader for FUZZTIME
 fuzz:
 	@set -e; for target in $$(go test ./internal/fuzz -list '^Fuzz' | grep '^Fuzz'); do \
-		go test ./internal/fuzz -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME); \
+		go test ./internal/fuzz -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s; \
 	done
 
 ## api: fail if the exported API has changed incompatibly since the baseline

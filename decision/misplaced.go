@@ -10,28 +10,25 @@ import (
 // telltaleKeys are settings that no host is likely to have for itself.
 var telltaleKeys = []string{"utilizationThreshold", "onlyAccount", "assumeReservedInstancesIdle", "holdFor", "expiryLead"}
 
-// reportMisplaced finds settings outside overlayManagement, where ignoring them
-// would run the engine on defaults that the user believes to have changed.
+// reportMisplaced finds the settings in a file with no overlayManagement, where
+// ignoring them would run the engine on defaults that the user did not want.
 func reportMisplaced(root *yamldoc.Value, settings []string) {
 	root = root.Quiet()
-	block := root.Get(configKey)
+	if root.Get(configKey) != nil {
+		return
+	}
 	var stray []*yamldoc.Value
 	hostKeys := 0
 	for key, value := range root.Members("") {
 		switch {
-		case key == configKey:
 		case yamldoc.Distance(key, configKey) <= 3:
 			value.Loud().Errorf("this looks like a misspelling of %s; correct it", configKey)
 		case slices.Contains(settings, key):
-			if block == nil || key != "region" && block.Get(key) == nil {
-				stray = append(stray, value)
-			}
-		case block == nil && key == "overlays" && hasAny(value, "utilizationThreshold", "weights", "naming", "disabled"):
+			stray = append(stray, value)
+		case key == "overlays" && hasAny(value, "utilizationThreshold", "weights", "naming", "disabled"):
 			value.Loud().Errorf("this is Veneer's block; move utilizationThreshold and weights under %s, and give aws.region as region there", configKey)
 		default:
-			if hostKeys++; block != nil {
-				continue
-			}
+			hostKeys++
 			if inner := findSettings(value, settings, 3); inner != nil {
 				value.Loud().Errorf(`%s on line %d is not read: the settings belong under %s, at the top level of the file; if it is the host's own, add "%[3]s: {}"`,
 					inner.Path(), inner.Line(), configKey)
@@ -40,7 +37,7 @@ func reportMisplaced(root *yamldoc.Value, settings []string) {
 	}
 	for _, value := range stray {
 		if hostKeys == 0 || isTelltale(value.Path(), value) {
-			value.Loud().Errorf(`this setting is read only under "%s:"; indent it there, or set it there too if this one is the host's own`, configKey)
+			value.Loud().Errorf(`this setting is read only under "%s:"; indent it there, or add "%[1]s: {}" if it is the host's own`, configKey)
 		}
 	}
 }

@@ -19,10 +19,10 @@ const (
 // on top of [DefaultConfig]. It reports every fault at once, each with its line,
 // and leaves a missing region to the caller.
 //
-// Keys outside overlayManagement are the host's and are ignored, unless they
-// are plainly these settings in the wrong place. An empty file or a key with a
-// blank value is an error, since that is what a failed write leaves behind:
-// "overlayManagement: {}" asks for the defaults.
+// Keys outside overlayManagement are the host's and are ignored. A file without
+// that block gives the defaults, unless it plainly has these settings in the
+// wrong place. A single setting left blank is an error, since that is what an
+// unset template variable leaves behind.
 func ParseConfig(yaml []byte) (Config, error) {
 	cfg, err := parseConfig(yaml)
 	if err != nil {
@@ -34,13 +34,13 @@ func ParseConfig(yaml []byte) (Config, error) {
 func parseConfig(data []byte) (Config, error) {
 	root, err := yamldoc.Parse(data, maxConfigMiB)
 	if errors.Is(err, yamldoc.ErrEmpty) {
-		return Config{}, fmt.Errorf(`%w; for the defaults, write "%s: {}"`, err, configKey)
+		return DefaultConfig(), nil
 	} else if err != nil {
 		return Config{}, err
 	}
 	cfg := DefaultConfig()
 	fields := cfg.fields()
-	yamldoc.OpenMapping(yamldoc.Optional(configKey, func(block *yamldoc.Value) {
+	yamldoc.OpenMapping(yamldoc.Section(configKey, func(block *yamldoc.Value) {
 		yamldoc.Mapping(fields...)(block)
 		reportFaults(block, cfg.faults())
 	}))(root)
@@ -72,22 +72,22 @@ func (c *Config) fields() []yamldoc.Field {
 	return []yamldoc.Field{
 		setting("region", &c.Region, yamldoc.Lower),
 		setting("utilizationThreshold", &c.UtilizationThreshold, yamldoc.Percent),
-		yamldoc.Optional("weights", readPerKind(&c.Weights, yamldoc.Int)),
-		yamldoc.Optional("prices", readPerKind(&c.Prices, parsePrice)),
-		yamldoc.Optional("disabled", yamldoc.Scalars(&c.Disabled, string(capacity.ComputeSavingsPlan), spelling.Kind)),
-		yamldoc.Optional("families", c.readFamilies),
-		yamldoc.Optional("nodePools", yamldoc.Scalars(&c.NodePools, "default", yamldoc.Trimmed)),
-		yamldoc.Optional("requirements", c.readRequirements),
+		yamldoc.Section("weights", readPerKind(&c.Weights, yamldoc.Int)),
+		yamldoc.Section("prices", readPerKind(&c.Prices, parsePrice)),
+		yamldoc.Section("disabled", yamldoc.Scalars(&c.Disabled, string(capacity.ComputeSavingsPlan), spelling.Kind)),
+		yamldoc.Section("families", c.readFamilies),
+		yamldoc.Section("nodePools", yamldoc.Scalars(&c.NodePools, "default", yamldoc.Trimmed)),
+		yamldoc.Section("requirements", c.readRequirements),
 		setting("namePrefix", &c.NamePrefix, yamldoc.Trimmed),
 		setting("onlyAccount", &c.OnlyAccount, spelling.Account),
 		setting("assumeReservedInstancesIdle", &c.AssumeReservedInstancesIdle, yamldoc.Bool),
-		yamldoc.Optional("maxAge", yamldoc.Mapping(
+		yamldoc.Section("maxAge", yamldoc.Mapping(
 			setting("inventory", &c.MaxAge.Inventory, yamldoc.Duration),
 			setting("usage", &c.MaxAge.Usage, yamldoc.Duration),
 		)),
 		setting("holdFor", &c.HoldFor, yamldoc.Duration),
 		setting("expiryLead", &c.ExpiryLead, yamldoc.Duration),
-		yamldoc.Optional("damping", yamldoc.Mapping(
+		yamldoc.Section("damping", yamldoc.Mapping(
 			setting("resumeMargin", &c.Damping.ResumeMargin, yamldoc.Percent),
 			setting("createDelay", &c.Damping.CreateDelay, yamldoc.Duration),
 			setting("minRemainingDollarsPerHour", &c.Damping.MinRemainingDollarsPerHour, yamldoc.Dollars),
@@ -145,7 +145,7 @@ func (c *Config) readRequirements(v *yamldoc.Value) {
 		yamldoc.Mapping(
 			yamldoc.Required("key", yamldoc.Scalar(&r.Key, yamldoc.Trimmed)),
 			yamldoc.Required("operator", yamldoc.Scalar(&r.Operator, parseOperator)),
-			yamldoc.Optional("values", yamldoc.Scalars(&r.Values, "amd64", yamldoc.Trimmed)),
+			yamldoc.Section("values", yamldoc.Scalars(&r.Values, "amd64", yamldoc.Trimmed)),
 		)(item)
 		c.Requirements = append(c.Requirements, r)
 	}

@@ -42,9 +42,13 @@ func TestParseConfig(t *testing.T) {
 		"whatever the host's keys hold": {
 			"a: 1\na: !Ref b\n? [c]\n: &d [*d]\ne: {f: 1, f: 2, <<: 3}\nblank:\nregion: 7\noverlays: {weights: 1}\n" + configBlock("holdFor: 10m"), defaults,
 		},
-		"a host's key of one name": {"autoscaler: {enabled: true, utilizationThreshold: 0.5}", defaults},
-		"a host's region":          {"region: moon\noverlayManagement: {}", defaults},
-		"nulls":                    {configBlock("region: null", "weights: ~", "families: {m5: null}"), defaults},
+		"a host's key of one name":  {"autoscaler: {enabled: true, utilizationThreshold: 0.5}", defaults},
+		"an empty file":             {"# nothing yet\n", defaults},
+		"a blank block":             {"overlayManagement:\n  # holdFor: 1m\n", defaults},
+		"blank sections":            {configBlock("nodePools:", "# - general", "damping:"), defaults},
+		"settings beside the block": {"utilizationThreshold: 50\noverlayManagement: {}", defaults},
+		"a host's region":           {"region: moon\noverlayManagement: {}", defaults},
+		"nulls":                     {configBlock("region: null", "weights: ~", "families: {m5: null}"), defaults},
 		"every key": {
 			configBlock("region: eu-west-1", "utilizationThreshold: 90.5",
 				"weights: {reservedInstance: 33, ec2InstanceSavingsPlan: 23, computeSavingsPlan: 13}",
@@ -107,11 +111,8 @@ func TestParseConfigFaults(t *testing.T) {
 		text string
 		want []string
 	}{
-		"empty":                  {"# nothing yet\n", []string{`empty; for the defaults, write "overlayManagement: {}"`}},
 		"cut in the key":         {"overlayManag", []string{`line 1: expected keys with values (overlayManagement), but found "overlayManag"`}},
-		"cut after the key":      {"overlayManagement:\n", []string{"line 1: overlayManagement: expected keys with values"}},
 		"a blank value":          {configBlock("onlyAccount:"), []string{"line 2: overlayManagement.onlyAccount: expected a single value, but found nothing"}},
-		"a blank list":           {configBlock("nodePools:"), []string{"expected a list such as [default], or [] for none"}},
 		"a misspelt key":         {configBlock("utilisationThreshold: 90"), []string{`line 2: overlayManagement: unknown key "utilisationThreshold"; the nearest known one is "utilizationThreshold"`}},
 		"half a key":             {configBlock("threshold: 90"), []string{`the nearest known one is "utilizationThreshold"`}},
 		"snake case":             {configBlock("hold_for: 1m"), []string{`the nearest known one is "holdFor"`}},
@@ -139,17 +140,15 @@ func TestParseConfigFaults(t *testing.T) {
 				"line 10: overlayManagement.requirements[0]: operator must be given",
 			},
 		},
-		"Veneer's block":         {"prometheusUrl: x\noverlays:\n  utilizationThreshold: 90\n", []string{"line 2: overlays: this is Veneer's block"}},
-		"a misspelt block":       {"overlayManagment:\n  region: us-west-2\n", []string{"line 1: overlayManagment: this looks like a misspelling of overlayManagement"}},
-		"a block in snake case":  {"overlay_management:\n  region: us-west-2\n", []string{"misspelling"}},
-		"another name":           {"karve:\n  utilizationThreshold: 90\n", []string{"karve on line 1 is not read"}},
-		"no block":               {"region: us-west-2\nnodePools: [a]\n", []string{"line 1: region: this setting is read only under", "line 2: nodePools:"}},
-		"among the host's keys":  {"logLevel: debug\nweights: {reservedInstance: 40}\n", []string{"line 2: weights: this setting is read only under"}},
-		"a lost indent":          {configBlock("region: us-west-2") + "onlyAccount: '111122223333'\n", []string{"line 3: onlyAccount: this setting is read only under"}},
-		"a lost indent, no host": {configBlock("region: us-west-2") + "nodePools: [a]\n", []string{"line 3: nodePools: this setting is read only under"}},
-		"a chart's values":       {"config:\n  overlayManagement: {region: us-west-2}\n", []string{"config.overlayManagement on line 2 is not read"}},
-		"a ConfigMap":            {"kind: ConfigMap\ndata:\n  config.yaml: |\n    overlayManagement: {}\n", []string{"data.config.yaml on line 3 is not read"}},
-		"too large":              {strings.Repeat("#", 4<<20+1), []string{"limit of 4 MiB"}},
+		"Veneer's block":        {"prometheusUrl: x\noverlays:\n  utilizationThreshold: 90\n", []string{"line 2: overlays: this is Veneer's block"}},
+		"a misspelt block":      {"overlayManagment:\n  region: us-west-2\n", []string{"line 1: overlayManagment: this looks like a misspelling of overlayManagement"}},
+		"a block in snake case": {"overlay_management:\n  region: us-west-2\n", []string{"misspelling"}},
+		"another name":          {"karve:\n  utilizationThreshold: 90\n", []string{"karve on line 1 is not read"}},
+		"no block":              {"region: us-west-2\nnodePools: [a]\n", []string{"line 1: region: this setting is read only under", "line 2: nodePools:"}},
+		"among the host's keys": {"logLevel: debug\nweights: {reservedInstance: 40}\n", []string{"line 2: weights: this setting is read only under"}},
+		"a chart's values":      {"config:\n  overlayManagement: {region: us-west-2}\n", []string{"config.overlayManagement on line 2 is not read"}},
+		"a ConfigMap":           {"kind: ConfigMap\ndata:\n  config.yaml: |\n    overlayManagement: {}\n", []string{"data.config.yaml on line 3 is not read"}},
+		"too large":             {strings.Repeat("#", 4<<20+1), []string{"limit of 4 MiB"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg, err := decision.ParseConfig([]byte(tt.text))

@@ -80,7 +80,8 @@ func TestReservedOverlays(t *testing.T) {
 			for _, d := range newEngine(t).Decide(snapshotAt(noon, test.facts...), nil, noon) {
 				outcome := string(d.Reason)
 				if d.ShouldExist {
-					outcome = selection(d)[strings.Index(selection(d), "os="):]
+					_, within, _ := strings.Cut(selection(d), " os=")
+					outcome = "os=" + within
 				}
 				got[strings.TrimPrefix(d.Name, "cost-aware-ri-")] = outcome
 			}

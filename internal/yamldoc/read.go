@@ -33,6 +33,16 @@ func Mapping(fields ...Field) Reader { return func(v *Value) { v.readFields(fiel
 // OpenMapping is [Mapping], but takes no notice of other keys.
 func OpenMapping(fields ...Field) Reader { return func(v *Value) { v.readFields(fields, false) } }
 
+// Section is an optional list or mapping that may also be left blank, as it is
+// when all its entries are commented out.
+func Section(key string, read Reader) Field {
+	return Optional(key, func(v *Value) {
+		if !isBlank(v.yaml) {
+			read(v)
+		}
+	})
+}
+
 // Keys returns the keys of fields.
 func Keys(fields []Field) []string {
 	keys := make([]string, len(fields))
