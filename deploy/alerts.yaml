@@ -66,3 +66,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Karve writes on every pass. Look for a second host or a GitOps tool that reverts it.
+
+      - alert: KarveNodePoolProblem
+        expr: count without (instance, pod) (karve_nodepool_limit_cpu{reason=~"Invalid|Gone"})
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "NodePool {{ $labels.nodepool }}: {{ $labels.reason }}. Karve's log has the cause."
+
+      # Longer than a pool waits for its daily window of consolidation.
+      - alert: KarveNodePoolNotDraining
+        expr: count without (instance, pod) (karve_nodepool_limit_cpu{reason="Shedding"} > 0)
+        for: 25h
+        labels: {severity: warning}
+        annotations:
+          summary: "The commitment of NodePool {{ $labels.nodepool }} has been full or exceeded for over a day."

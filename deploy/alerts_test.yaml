@@ -160,3 +160,27 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "Karve writes on every pass. Look for a second host or a GitOps tool that reverts it."
+
+  - name: a malformed NodePool, one that cannot drain and one that has
+    interval: 1m
+    input_series:
+      - series: 'karve_nodepool_limit_cpu{nodepool="a",reason="Invalid"}'
+        values: '0x20'
+      - series: 'karve_nodepool_limit_cpu{nodepool="b",reason="Shedding"}'
+        values: '72x1510'
+      - series: 'karve_nodepool_limit_cpu{nodepool="c",reason="Shedding"}'
+        values: '0x1510'
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: KarveNodePoolProblem
+        exp_alerts:
+          - exp_labels: {severity: warning, nodepool: a, reason: Invalid}
+            exp_annotations:
+              summary: "NodePool a: Invalid. Karve's log has the cause."
+      - {eval_time: 24h, alertname: KarveNodePoolNotDraining}
+      - eval_time: 25h
+        alertname: KarveNodePoolNotDraining
+        exp_alerts:
+          - exp_labels: {severity: warning, nodepool: b, reason: Shedding}
+            exp_annotations:
+              summary: "The commitment of NodePool b has been full or exceeded for over a day."

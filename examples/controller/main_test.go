@@ -35,7 +35,7 @@ func TestRolloutAndRemoval(t *testing.T) {
 	log.SetLogger(logr.Discard())
 	metrics.Registry = prometheus.NewRegistry()
 	server := apiserver.Start(t)
-	server.Create(t, "../../deploy/rbac/controller.yaml", "../../deploy/rbac/reconciler.yaml")
+	server.Create(t, "../../deploy/rbac/controller.yaml", "../../deploy/rbac/reconciler.yaml", "../../deploy/capped/rbac.yaml")
 	server.Install(t, apis.CRDs...)
 	_, kubeconfig := server.User(t, "system:serviceaccount:karve:karve")
 
@@ -48,7 +48,7 @@ func TestRolloutAndRemoval(t *testing.T) {
 	snapshot := write("snapshot.yaml", "savingsPlans: [{kind: compute, utilizationPercent: 80, remainingDollarsPerHour: 20}]\n")
 	metricsAddress, probeAddress := freeAddress(t), freeAddress(t)
 	s, err := parse([]string{"-kubeconfig", kubeconfig, "-file", snapshot, "-region", "us-west-2", "-mode-file", write("mode", "observe\n"),
-		"-delete-with", "karve", "-interval", "50ms", "-metrics-address", metricsAddress, "-probe-address", probeAddress}, t.Output())
+		"-size-nodepools", "-delete-with", "karve", "-interval", "50ms", "-metrics-address", metricsAddress, "-probe-address", probeAddress}, t.Output())
 	require.NoError(t, err)
 
 	ctx, stop := context.WithCancel(t.Context())
@@ -86,6 +86,8 @@ func TestRolloutAndRemoval(t *testing.T) {
 	require.Len(t, overlays, 1)
 	require.Equal(t, "cost-aware-compute-sp-global", overlays[0].Name)
 	require.Equal(t, "ClusterRole", overlays[0].OwnerReferences[0].Kind)
+	server.Create(t, "../../deploy/capped/nodepool.yaml")
+	serves("http://"+metricsAddress+"/metrics", `karve_nodepool_limit_cpu{nodepool="prepaid"`)
 	require.Empty(t, after("Off"))
 }
 

@@ -52,25 +52,33 @@ type cluster struct {
 	timeout time.Duration
 }
 
-func (c cluster) list(ctx context.Context) ([]*v1alpha1.NodeOverlay, error) {
+func (c cluster) listItems(ctx context.Context, kind schema.GroupVersionKind) ([]unstructured.Unstructured, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	var list unstructured.UnstructuredList
-	list.SetGroupVersionKind(overlayVersion.WithKind("NodeOverlayList"))
-	switch err := c.reader.List(ctx, &list); {
-	case meta.IsNoMatchError(err) || apierrors.IsNotFound(err):
-		return nil, fmt.Errorf("listing overlays: %w", ErrNoCRD)
-	case err != nil:
-		return nil, fmt.Errorf("listing overlays: %w", err)
-	case list.GetContinue() != "":
-		// An API server gives no token unless asked for pages. The cache always does.
-		return nil, errors.New("listing overlays: the list came from a cache, which may lag; set Options.Reader to the manager's GetAPIReader()")
+	list.SetGroupVersionKind(kind)
+	if err := c.reader.List(ctx, &list); err != nil {
+		return nil, err
 	}
-	live := make([]*v1alpha1.NodeOverlay, len(list.Items))
-	for i := range list.Items {
-		var err error
-		if live[i], err = typed(&list.Items[i]); err != nil {
-			return nil, fmt.Errorf("reading overlay %q: %w", list.Items[i].GetName(), err)
+	// An API server gives no token unless asked for pages. The cache always does.
+	if list.GetContinue() != "" {
+		return nil, errors.New("the list came from a cache, which may lag; set Options.Reader to the manager's GetAPIReader()")
+	}
+	return list.Items, nil
+}
+
+func (c cluster) list(ctx context.Context) ([]*v1alpha1.NodeOverlay, error) {
+	items, err := c.listItems(ctx, overlayVersion.WithKind("NodeOverlayList"))
+	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+		err = ErrNoCRD
+	}
+	if err != nil {
+		return nil, fmt.Errorf("listing overlays: %w", err)
+	}
+	live := make([]*v1alpha1.NodeOverlay, len(items))
+	for i := range items {
+		if live[i], err = typed(&items[i]); err != nil {
+			return nil, fmt.Errorf("reading overlay %q: %w", items[i].GetName(), err)
 		}
 	}
 	return live, nil

@@ -221,7 +221,7 @@ func (h *host) try(writes ...string) (reconcile.Result, error) {
 	h.log.Reset()
 	result, err := h.reconciler.Pass(h.Context())
 	require.Empty(h, cmp.Diff(writes, h.sent), "error: %v", err)
-	require.Len(h, result.Writes, len(writes))
+	require.Equal(h, len(writes), len(result.Writes)+len(result.Resizes))
 	return result, err
 }
 

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 
 	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
+
+	"github.com/karve/karve/limit"
 )
 
 // journal logs what is new at its own level, and what the last pass also said at debug.
@@ -42,6 +44,19 @@ func (j *journal) record(ctx context.Context, p *pass) {
 		would(Delete, p.Changes.Delete)
 		would(Update, p.Changes.Update)
 		would(Create, p.Changes.Create)
+		for _, i := range p.due {
+			say(slog.LevelInfo, "NodePool limit would be written", limitAttrs(p.Limits[i])...)
+		}
+	}
+	for i, resize := range p.Resizes {
+		if resize.Err == nil {
+			j.logger.LogAttrs(ctx, slog.LevelInfo, "NodePool limit written", limitAttrs(p.Limits[p.due[i]])...)
+		}
+	}
+	for _, l := range p.Limits {
+		if l.Reason == limit.Invalid || l.Reason == limit.Gone {
+			say(slog.LevelWarn, "NodePool needs attention", limitAttrs(l)...)
+		}
 	}
 	for _, problem := range p.Problems {
 		say(slog.LevelWarn, "Overlay needs attention", slog.String("problem", string(problem.Kind)),
@@ -58,4 +73,8 @@ func (j *journal) record(ctx context.Context, p *pass) {
 		j.logger.InfoContext(ctx, "Reconciling overlays works again")
 	}
 	j.failed = len(p.errs) > 0
+}
+
+func limitAttrs(l limit.Limit) []slog.Attr {
+	return []slog.Attr{slog.String("nodepool", l.NodePool), slog.Int64("cpu", l.CPU), slog.String("reason", string(l.Reason)), slog.String("explanation", l.Message)}
 }

@@ -27,10 +27,11 @@ type metrics struct {
 
 	passDuration, sourceDuration prometheus.Histogram
 	passErrors, sourceErrors     prometheus.Counter
-	writes                       *prometheus.CounterVec
+	writes, resizes              *prometheus.CounterVec
 
 	lastSuccess, mode, crdMissing, warnings, age            *prometheus.Desc
 	utilization, remaining, idle, decided, exists, problems *prometheus.Desc
+	limits                                                  *prometheus.Desc
 	descs                                                   []*prometheus.Desc
 
 	mu          sync.Mutex
@@ -65,6 +66,8 @@ func newMetrics(owner string, now func() time.Time) *metrics {
 			m.writes.WithLabelValues(string(operation), result)
 		}
 	}
+	m.resizes = prometheus.NewCounterVec(counter("karve_nodepool_writes_total", "Writes to the CPU limits of NodePools."), []string{"result"})
+	m.limits = gauge("karve_nodepool_limit_cpu", "The CPU limit that a NodePool should have.", "nodepool", "reason")
 	m.lastSuccess = gauge("karve_last_successful_pass_timestamp_seconds", "When a pass last had no error, or 0 if none has.")
 	m.mode = gauge("karve_mode", "1 for the mode of the last pass, and 0 for the others.", "mode")
 	m.crdMissing = gauge("karve_crd_missing", "1 if the last pass failed for want of the NodeOverlay CRD.")
@@ -73,14 +76,14 @@ func newMetrics(owner string, now func() time.Time) *metrics {
 	m.utilization = gauge("karve_utilization_percent", "How much of the commitments behind an overlay is used.", "overlay", "kind")
 	m.remaining = gauge("karve_remaining_dollars_per_hour", "What is unused of the Savings Plans behind an overlay.", "overlay", "kind")
 	m.idle = gauge("karve_idle_reserved_instances", "How many more instances RIs would cover. A family's overlays share RIs, so do not add these up.", "overlay", "kind")
-	m.decided = gauge("karve_overlay_decision", "1 for the reason of each decision. Idle and Held mean that the overlay should exist.", "overlay", "kind", "reason")
+	m.decided = gauge("karve_overlay_decision", "1 for the reason of each decision. Idle and Held mean that the overlay should exist, and Capped that its NodePools settle that.", "overlay", "kind", "reason")
 	m.exists = gauge("karve_overlay_exists", "1 for each owned overlay in the cluster.", "overlay")
 	m.problems = gauge("karve_overlay_problem", "1 for each problem that needs a person, such as a collision or a rejection.", "overlay", "problem", "foreign")
 	return m
 }
 
 func (m *metrics) cumulative() []prometheus.Collector {
-	return []prometheus.Collector{m.passDuration, m.sourceDuration, m.passErrors, m.sourceErrors, m.writes}
+	return []prometheus.Collector{m.passDuration, m.sourceDuration, m.passErrors, m.sourceErrors, m.writes, m.resizes}
 }
 
 func (m *metrics) Describe(descs chan<- *prometheus.Desc) {
@@ -125,6 +128,12 @@ func (m *metrics) record(p *pass, owned []*v1alpha1.NodeOverlay, took time.Durat
 	m.recordDecisions(p.Decisions)
 	for _, w := range p.Writes {
 		m.writes.WithLabelValues(string(w.Operation), resultOf(w.Err)).Inc()
+	}
+	for _, l := range p.Limits {
+		m.set(m.limits, float64(l.CPU), l.NodePool, string(l.Reason))
+	}
+	for _, resize := range p.Resizes {
+		m.resizes.WithLabelValues(resultOf(resize.Err)).Inc()
 	}
 	for _, o := range owned {
 		m.set(m.exists, 1, o.Name)

@@ -3,6 +3,7 @@ package reconcile_test
 import (
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -58,11 +59,13 @@ func metrics(w *world) {
 }
 
 // metricsAreDocumented holds the manual and the alert rules to the names that are exported.
+// It checks the metrics of NodePools if the host sizes them, and otherwise the rest.
 func (h *host) metricsAreDocumented() {
 	faults, err := promtest.GatherAndLint(h.registry)
 	require.NoError(h, err)
 	require.Empty(h, faults)
 
+	notChecked := func(name string) bool { return strings.HasPrefix(name, "karve_nodepool_") != h.options.SizeNodePools }
 	var exported []string
 	for _, line := range h.series("# TYPE") {
 		exported = append(exported, strings.Fields(line)[2])
@@ -70,8 +73,10 @@ func (h *host) metricsAreDocumented() {
 	named := func(path string) []string {
 		text, err := os.ReadFile(path)
 		require.NoError(h, err)
-		return regexp.MustCompile(`karve_\w+`).FindAllString(strings.ReplaceAll(string(text), "_seconds_count", "_seconds"), -1)
+		names := regexp.MustCompile(`karve_\w+`).FindAllString(strings.ReplaceAll(string(text), "_seconds_count", "_seconds"), -1)
+		return slices.DeleteFunc(names, notChecked)
 	}
+	exported = slices.DeleteFunc(exported, notChecked)
 	require.Subset(h, exported, named("../../deploy/alerts.yaml"))
 	require.Subset(h, exported, named("../../docs/operating.md"))
 	require.Subset(h, named("../../docs/operating.md"), exported)

@@ -58,7 +58,13 @@ type Options struct {
 	// Kubernetes deletes them when it goes.
 	DeleteWith client.Object
 
-	// Reader lists overlays in place of the client. Set it to the manager's
+	// SizeNodePools keeps spec.limits.cpu of the NodePools that opt in, by
+	// [LimitKindAnnotation] and its fellows, at what [limit.Size] says. Their
+	// commitments' overlays then name only them. It needs permission to list and
+	// patch NodePools. Only apply mode writes limits; the others leave them as they are.
+	SizeNodePools bool
+
+	// Reader lists overlays and NodePools in place of the client. Set it to the manager's
 	// GetAPIReader() if the client caches unstructured objects: a pass refuses a
 	// list from the cache, which may lag behind its own writes.
 	Reader client.Reader

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/utils/clock"
 	runtimereconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
 	fakeprovider "sigs.k8s.io/karpenter/pkg/cloudprovider/fake"
 	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
@@ -34,9 +35,11 @@ func verdicts(w *world) {
 	w.karpenter()
 	require.Empty(w, problems(h.pass()))
 
-	// The CRD takes this value, and Karpenter does not.
+	// A provider can restrict labels that Karve and the CRD take.
+	karpv1.RestrictedLabelDomains.Insert("provider.example")
+	w.Cleanup(func() { karpv1.RestrictedLabelDomains.Delete("provider.example") })
 	h.policy = func(d []decision.OverlayDecision) []decision.OverlayDecision {
-		d[0].Requirements[0].Values = []string{"ondemand"}
+		d[0].Requirements = append(d[0].Requirements, decision.Requirement{Key: "provider.example/tier", Operator: decision.Exists})
 		return d
 	}
 	h.pass("update " + compute)

@@ -18,6 +18,7 @@ import (
 	"github.com/karve/karve/capacity"
 	"github.com/karve/karve/decision"
 	"github.com/karve/karve/internal/loop"
+	"github.com/karve/karve/limit"
 	"github.com/karve/karve/overlay"
 	"github.com/karve/karve/source"
 )
@@ -40,6 +41,7 @@ type Reconciler struct {
 	// turn is a lock that a context can give up on. It guards the rest.
 	turn    chan struct{}
 	loop    loop.Loop
+	sizer   *sizer
 	memory  memory
 	status  statusWatch
 	journal journal
@@ -55,6 +57,10 @@ type Result struct {
 	Changes overlay.Changes
 	// Writes are the requests that were sent, in order.
 	Writes []Write
+	// Limits has an entry for each NodePool that opts in to [Options.SizeNodePools].
+	Limits []limit.Limit
+	// Resizes are the changes of limit that were sent, after the Writes.
+	Resizes []Resize
 	// Problems need a person, but do not fail the pass.
 	Problems []Problem
 }
@@ -74,13 +80,15 @@ func New(c client.Client, src source.CapacitySource, decider Decider, opts Optio
 	if err != nil {
 		return nil, fmt.Errorf("making the reconciler: %w", err)
 	}
+	sizer := &sizer{Decider: decider}
 	r := &Reconciler{
 		opts:    opts,
 		cluster: cluster{reader: c, writer: c, timeout: opts.Timeout},
 		stamp:   stamp,
 		metrics: newMetrics(opts.Owner, opts.Now),
 		turn:    make(chan struct{}, 1),
-		loop:    loop.Loop{Source: src, Decider: decider, Logger: opts.Logger, Timeout: opts.Timeout, Now: opts.Now},
+		loop:    loop.Loop{Source: src, Decider: sizer, Logger: opts.Logger, Timeout: opts.Timeout, Now: opts.Now},
+		sizer:   sizer,
 		memory:  memory{owner: opts.Owner},
 		journal: journal{logger: opts.Logger},
 	}
@@ -118,6 +126,7 @@ func (r *Reconciler) Start(ctx context.Context) error {
 //   - If the mode cannot be read, the pass observes.
 //   - If the source fails, it decides on no data, so overlays are held and then go.
 //   - If the list fails, it writes nothing, and a hold goes on running.
+//   - If NodePools cannot be listed, it only deletes: any overlay might be one that they replace.
 //   - If a decision is invalid, its overlay is not desired, and the others go on.
 //   - If a write fails or loses a race, the others go on, and the next pass retries.
 func (r *Reconciler) Pass(ctx context.Context) (Result, error) {
@@ -149,6 +158,8 @@ type pass struct {
 	Result
 	// read is the zero one if the source was not called.
 	read loop.Result
+	// due indexes the Limits that differ from their NodePools'.
+	due []int
 	// errs are all but the source's.
 	errs []error
 }
@@ -183,19 +194,46 @@ func (r *Reconciler) run(ctx context.Context, p *pass) {
 		return
 	}
 
+	var poolsErr error
+	if r.opts.SizeNodePools && p.Mode != Off {
+		poolsErr = r.sizer.refresh(ctx, r.cluster)
+		p.fail(poolsErr)
+	}
 	now := r.opts.Now()
-	if p.Mode != Off {
+	if p.Mode == Off {
+		r.sizer.limits = nil
+	} else {
 		r.loop.Previous = r.memory.recall(p.Mode, now)
 		p.Decisions = r.loop.Decide(ctx, p.read).Decisions
 	}
 	r.memory.remember(p.Decisions)
 	desired := r.build(p, now)
-	if listErr != nil {
-		return
+	if listErr == nil {
+		r.keepOverlays(ctx, p, desired, live, poolsErr != nil, now)
 	}
+	// A limit works with no overlay, and must be able to fall without one.
+	if poolsErr == nil {
+		r.keepLimits(ctx, p)
+	}
+}
 
+func (r *Reconciler) keepLimits(ctx context.Context, p *pass) {
+	p.Limits, p.due = r.sizer.limits, r.sizer.due()
+	if p.Mode == Apply {
+		p.Resizes = r.sizer.apply(ctx, r.cluster)
+		for _, resize := range p.Resizes {
+			p.fail(resize.Err)
+		}
+	}
+}
+
+func (r *Reconciler) keepOverlays(ctx context.Context, p *pass, desired, live []*v1alpha1.NodeOverlay, onlyDelete bool, now time.Time) {
+	var err error
 	p.Changes, err = overlay.Diff(desired, live, overlay.WithOwner(r.opts.Owner))
 	p.fail(err)
+	if onlyDelete {
+		p.Changes.Create, p.Changes.Update = nil, nil
+	}
 	if p.Mode != Observe {
 		p.Writes = r.cluster.apply(ctx, p.Changes, r.memory.live)
 		for _, w := range p.Writes {
