@@ -24,7 +24,7 @@ type Policy struct {
 
 // cappedPool departs from the NodePool that docs/savings.md recommends, which is the zero value.
 type cappedPool struct {
-	// always and never replace the daily hour in which the pool is consolidated.
+	// always and never replace the daily window in which the pool is consolidated.
 	always, never bool
 	// rateError is added to the rate that the owner states, as a part of the true one.
 	rateError float64
@@ -74,6 +74,9 @@ func (p Policy) engine(kind capacity.Kind) (*decision.DecisionEngine, error) {
 	return decision.NewDecisionEngine(cfg)
 }
 
+// windowMinutes is how long each day the recommended pool is consolidated.
+const windowMinutes = 15
+
 func always(int) bool { return true }
 
 func generalPool(s Scenario) *cluster.Pool {
@@ -94,7 +97,7 @@ func (c *cappedPool) build(s Scenario) (*cluster.Pool, limit.Pool) {
 	case c.always:
 		pool.Consolidates = always
 	default:
-		pool.Consolidates = func(minute int) bool { return minute%day/hour == peakHour }
+		pool.Consolidates = func(minute int) bool { return minute%day/hour == peakHour && minute%hour < windowMinutes }
 	}
 	declared := limit.Pool{Name: pool.Name, Kind: s.Kind, MaxCPU: int64(2 * s.CPU)}
 	if !c.greedy {

@@ -24,7 +24,7 @@ func main() {
 
 func run() error {
 	docs := flag.String("docs", "", "rewrite savings.md and savings.svg in this `directory`")
-	first := flag.Uint64("seed", 101, "the first seed; tune on those below 100, and report on others")
+	first := flag.Uint64("seed", 201, "the first seed; tune on others than those reported")
 	weeks := flag.Uint64("weeks", 3, "how many weeks to simulate of each scenario, each with the next seed")
 	flag.Parse()
 	if flag.NArg() > 0 || *weeks == 0 {
@@ -61,7 +61,7 @@ func run() error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", pagePath, err)
 	}
-	if err := os.WriteFile(pagePath, []byte(text), 0o600); err != nil {
+	if err := os.WriteFile(pagePath, []byte(text), 0o600); err != nil { //nolint:gosec // The user names the directory.
 		return err
 	}
 	return drawDay(filepath.Join(*docs, "savings.svg"), *first)
