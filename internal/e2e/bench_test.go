@@ -30,7 +30,7 @@ import (
 //   - effect: from new decisions, or overlays already stored, until all 5 pools have been read at the new prices.
 //   - read: one pool's GetInstanceTypes.
 //
-// Each x-faster is Karpenter's time over reprice's.
+// Each x-faster is Karpenter's median time over reprice's.
 func BenchmarkReprice(b *testing.B) {
 	var types []catalog.Type
 	for generation := range 100 {
@@ -76,9 +76,9 @@ func benchmarkReprice(b *testing.B, provider cloudprovider.CloudProvider, decisi
 	require.NoError(b, err)
 
 	type contender struct {
-		provider     cloudprovider.CloudProvider
-		update       func() error
-		effect, read time.Duration
+		provider       cloudprovider.CloudProvider
+		update         func() error
+		effects, reads []time.Duration
 	}
 	karve := &contender{provider: ours, update: func() error { _, err := prices.Set(decisions); return err }}
 	karpenter := &contender{provider: overlay.Decorate(provider, c, store), update: func() error {
@@ -87,32 +87,37 @@ func benchmarkReprice(b *testing.B, provider cloudprovider.CloudProvider, decisi
 	}}
 	readAll := func(each *contender) {
 		for _, pool := range nodePools {
+			start := time.Now()
 			_, err := each.provider.GetInstanceTypes(ctx, pool)
+			each.reads = append(each.reads, time.Since(start))
 			require.NoError(b, err)
 		}
 	}
-	timed := func(total *time.Duration, work func()) {
-		runtime.GC() // Neither pays for the other's garbage.
-		start := time.Now()
-		work()
-		*total += time.Since(start)
-	}
-	const readRounds = 10
 	for b.Loop() {
 		for _, each := range []*contender{karve, karpenter} {
-			timed(&each.effect, func() { require.NoError(b, each.update()); readAll(each) })
+			runtime.GC() // Neither pays for the other's garbage.
+			start := time.Now()
+			require.NoError(b, each.update())
+			readAll(each)
+			each.effects = append(each.effects, time.Since(start))
 		}
-		for range readRounds {
+		for range 5 {
 			for _, each := range []*contender{karve, karpenter} {
-				timed(&each.read, func() { readAll(each) })
+				runtime.GC()
+				readAll(each)
 			}
 		}
 	}
 	require.Empty(b, changed(quotes(b, karpenter.provider, nodePools), quotes(b, ours, nodePools)), "the two must do the same work")
 
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(karve.effect.Seconds()*1e3/float64(b.N), "effect-ms")
-	b.ReportMetric(float64(karpenter.effect)/float64(karve.effect), "effect-x-faster")
-	b.ReportMetric(karve.read.Seconds()*1e3/float64(b.N*readRounds*len(nodePools)), "read-ms")
-	b.ReportMetric(float64(karpenter.read)/float64(karve.read), "read-x-faster")
+	b.ReportMetric(medianMilliseconds(karve.effects), "effect-ms")
+	b.ReportMetric(medianMilliseconds(karpenter.effects)/medianMilliseconds(karve.effects), "effect-x-faster")
+	b.ReportMetric(medianMilliseconds(karve.reads), "read-ms")
+	b.ReportMetric(medianMilliseconds(karpenter.reads)/medianMilliseconds(karve.reads), "read-x-faster")
+}
+
+// medianMilliseconds resists the pauses of a busy machine, which can outlast many reads.
+func medianMilliseconds(samples []time.Duration) float64 {
+	return slices.Sorted(slices.Values(samples))[len(samples)/2].Seconds() * 1e3
 }

@@ -113,10 +113,10 @@ func TestApply(t *testing.T) {
 	}
 }
 
-func TestApplyToATypeWithAnOpenLabel(t *testing.T) {
+func TestApplyToATypeWhoseNameHasNoFamily(t *testing.T) {
 	prices := pricesOf(t, onDemand("a", 10, "-90%", in(keyFamily, "m5")))
 	for excluded, want := range map[string]float64{"c5": 0.1, "m5": 1} {
-		it := instanceType("any.large")
+		it := instanceType("custom")
 		it.Requirements[keyFamily] = scheduling.NewRequirement(keyFamily, corev1.NodeSelectorOpNotIn, excluded)
 		checkPrices(t, prices.Apply(pool, list(it))[0], want, want, 0.4)
 	}

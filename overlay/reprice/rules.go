@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -98,10 +99,15 @@ func newMatcher(rules *ruleSet, nodePool *karpv1.NodePool) *matcher {
 
 // selecting returns the rules that select the type, in order. The next call overwrites them.
 func (m *matcher) selecting(it *cloudprovider.InstanceType) []*rule {
-	// Karpenter requires a type's name to be its instance-type label, and the name is quicker to read.
+	// Reading the labels of every type would be most of the cost, so go by its name:
+	// that is its instance-type label, and the AWS provider cuts the family from it.
 	m.found = append(append(m.found[:0], m.unfiled...), m.byType[it.Name]...)
-	if len(m.byFamily) > 0 {
-		m.found = appendListed(m.found, m.byFamily, m.label(it, keyFamily))
+	if family, _, named := strings.Cut(it.Name, "."); named && !m.pool.Has(keyFamily) {
+		m.found = append(m.found, m.byFamily[family]...)
+	} else {
+		for _, rules := range m.byFamily {
+			m.found = append(m.found, rules...)
+		}
 	}
 	if len(m.found) == 0 {
 		return nil
@@ -124,23 +130,4 @@ func (m *matcher) label(it *cloudprovider.InstanceType, key string) *scheduling.
 		return own.Intersection(pools)
 	}
 	return cmp.Or(own, pools)
-}
-
-// appendListed appends the rules that list a value which the label may have.
-func appendListed(rules []*rule, byValue map[string][]*rule, label *scheduling.Requirement) []*rule {
-	if label == nil {
-		return rules
-	}
-	if label.Operator() == corev1.NodeSelectorOpIn {
-		for _, value := range label.Values() {
-			rules = append(rules, byValue[value]...)
-		}
-		return rules
-	}
-	for value, listed := range byValue {
-		if label.Has(value) {
-			rules = append(rules, listed...)
-		}
-	}
-	return rules
 }
