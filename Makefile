@@ -22,8 +22,8 @@ lint:
 
 ## bench: print the ratios of docs/performance.md; needs prometheus
 bench:
-	go test ./internal/bench -run '^$$' -bench . -benchtime 21x -timeout 30m
-	cd internal/e2e && go test . -run '^$$' -bench . -timeout 30m
+	go test ./internal/bench -run '^$$' -bench . -benchtime 7x -timeout 30m
+	cd internal/e2e && go test . -run '^$$' -bench . -benchtime 5x -timeout 30m
 
 ## coldbuild: time a user's test from an empty build cache, without and with package overlay
 coldbuild:

@@ -79,6 +79,7 @@ func TestValidate(t *testing.T) {
 		`reservedInstances[1]: region ""`:                         func(s *snapshot) { s.ReservedInstances[1].Region = "" },
 		`reservedInstances[0]: platform "Linux"`:                  func(s *snapshot) { s.ReservedInstances[0].Platform = "Linux" },
 		`running[0]: tenancy "shared"`:                            func(s *snapshot) { s.Running[0].Tenancy = "shared" },
+		`runningRegion: region "west"`:                            func(s *snapshot) { s.RunningRegion = "west" },
 		`running[0]: count -1`:                                    func(s *snapshot) { s.Running[0].Count = -1 },
 		`running[0]: instance type "c5"`:                          func(s *snapshot) { s.Running[0].InstanceType = "c5" },
 		`running[0]: zone "usw2-az1"`:                             func(s *snapshot) { s.Running[0].Zone = "usw2-az1" },

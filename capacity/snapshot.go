@@ -17,6 +17,9 @@ type Snapshot struct {
 	ReservedInstances []ReservedInstance
 	// Running counts on-demand instances. Spot uses no commitment and is left out.
 	Running []InstanceCount
+	// RunningRegion, if set, is the only region that Running covers. What runs
+	// in any other is not known.
+	RunningRegion string
 	// Warnings are the source's doubts, each a sentence that says what to do.
 	Warnings []string
 }

@@ -14,7 +14,13 @@ const maxCount = 100_000_000
 // its place. Sources call it on what they read. The engine does not need it:
 // what is malformed never creates an overlay there.
 func (s Snapshot) Validate() error {
-	return errors.Join(
+	var scope error
+	if s.RunningRegion != "" {
+		if err := validateRegion(s.RunningRegion); err != nil {
+			scope = fmt.Errorf("runningRegion: %w", err)
+		}
+	}
+	return errors.Join(scope,
 		validateList("savingsPlans", s.SavingsPlans, func(p SavingsPlan) string { return p.ID }),
 		validateList("reservedInstances", s.ReservedInstances, func(r ReservedInstance) string { return r.ID }),
 		validateList("running", s.Running, func(InstanceCount) string { return "" }),

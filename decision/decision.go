@@ -96,7 +96,8 @@ const (
 // Reason is the code for why an overlay should or should not exist.
 type Reason string
 
-// The reasons. An overlay exists when it is Idle or Held.
+// The engine's reasons. Its overlays exist when they are Idle or Held. A host's
+// own policy may give others.
 const (
 	// Idle means that pre-paid capacity is unused.
 	Idle Reason = "Idle"

@@ -20,6 +20,9 @@ func (p *pass) utilizationDoubt() string {
 }
 
 func (p *pass) runningDoubt() string {
+	if only := p.snapshot.RunningRegion; only != "" && only != p.Region {
+		return fmt.Sprintf("running instances are listed for %q only; give the source and the engine the same region", only)
+	}
 	if p.snapshot.AsOf.Running.IsZero() && len(p.snapshot.Running) == 0 {
 		if p.AssumeReservedInstancesIdle {
 			return ""

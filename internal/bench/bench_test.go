@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/api"
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/require"
@@ -29,32 +32,36 @@ import (
 
 const region = "us-west-2"
 
-// cost is the median cost of one call.
+// cost is the mean cost of one call.
 type cost struct{ seconds, bytes, allocations float64 }
 
-// inTurns calls each function once in every round of the benchmark.
+// inTurns gives each function a turn in every round of the benchmark, and
+// returns the cost of its median turn. A turn is several calls, after one that
+// is not timed, so that each pays for its own garbage, here and in a server.
 func inTurns(b *testing.B, calls ...func()) []cost {
-	allocated := func() (bytes, objects float64) {
-		var stats runtime.MemStats
-		runtime.ReadMemStats(&stats)
-		return float64(stats.TotalAlloc), float64(stats.Mallocs)
-	}
-	rounds := make([][]cost, len(calls))
+	const callsPerTurn = 4
+	turns := make([][]cost, len(calls))
 	for b.Loop() {
 		for i, call := range calls {
 			runtime.GC()
-			bytes, objects := allocated()
-			start := time.Now()
 			call()
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			start := time.Now()
+			for range callsPerTurn {
+				call()
+			}
 			elapsed := time.Since(start)
-			bytesAfter, objectsAfter := allocated()
-			rounds[i] = append(rounds[i], cost{elapsed.Seconds(), bytesAfter - bytes, objectsAfter - objects})
+			runtime.ReadMemStats(&after)
+			turns[i] = append(turns[i], cost{
+				elapsed.Seconds() / callsPerTurn, float64(after.TotalAlloc-before.TotalAlloc) / callsPerTurn, float64(after.Mallocs-before.Mallocs) / callsPerTurn,
+			})
 		}
 	}
 	b.ReportMetric(0, "ns/op")
 	medians := make([]cost, len(calls))
-	for i, costs := range rounds {
-		slices.SortFunc(costs, func(a, b cost) int { return int(1e9 * (a.seconds - b.seconds)) })
+	for i, costs := range turns {
+		slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(a.seconds, b.seconds) })
 		medians[i] = costs[len(costs)/2]
 	}
 	return medians
@@ -125,6 +132,20 @@ func discard(b *testing.B, client *http.Client, urls ...string) {
 	require.NoError(b, group.Wait())
 }
 
+// fetchDecoded fetches metrics side by side, as a reader that counted them itself would.
+func fetchDecoded(b *testing.B, address string, metrics ...string) {
+	client, err := api.NewClient(api.Config{Address: address})
+	require.NoError(b, err)
+	var group errgroup.Group
+	for _, metric := range metrics {
+		group.Go(func() error {
+			_, _, err := promv1.NewAPI(client).Query(b.Context(), metric, time.Now())
+			return err
+		})
+	}
+	require.NoError(b, group.Wait())
+}
+
 // BenchmarkPass times a whole pass through a real Prometheus, from query to overlays.
 func BenchmarkPass(b *testing.B) {
 	for _, scale := range []int{1, 10} {
@@ -143,11 +164,13 @@ func BenchmarkPass(b *testing.B) {
 				func() { decide(read(b, src)) },
 				func() { discard(b, bare, sent.urls...) },
 				func() { discard(b, bare, raw("ec2_instance"), raw("ec2_instance_hourly_cost")) },
-				func() { decide(snapshot) })
+				func() { decide(snapshot) },
+				func() { fetchDecoded(b, server.URL, "ec2_instance", "ec2_instance_hourly_cost") })
 			pass := costs[0].seconds
 			b.ReportMetric(1000*pass, "pass-ms")
 			b.ReportMetric(pass/costs[1].seconds, "pass/bare")
-			b.ReportMetric(costs[2].seconds/pass, "raw/pass")
+			b.ReportMetric(costs[2].seconds/pass, "raw-discarded/pass")
+			b.ReportMetric(costs[4].seconds/pass, "raw-decoded/pass")
 			b.ReportMetric(costs[3].seconds/(pass-costs[3].seconds), "decide/read")
 		})
 	}

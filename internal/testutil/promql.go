@@ -95,17 +95,30 @@ func unnamed(m model.Metric) model.Metric {
 }
 
 func (e *evaluator) expression() model.Vector {
+	left := e.difference()
+	for e.accept("or") {
+		left = append(left, without(e.difference(), left, unnamed)...)
+	}
+	return left
+}
+
+// without removes the samples whose key is that of one in others.
+func without(samples, others model.Vector, key func(model.Metric) model.Metric) model.Vector {
+	excluded := map[model.Fingerprint]bool{}
+	for _, sample := range others {
+		excluded[key(sample.Metric).Fingerprint()] = true
+	}
+	return slices.DeleteFunc(samples, func(s *model.Sample) bool { return excluded[key(s.Metric).Fingerprint()] })
+}
+
+func (e *evaluator) difference() model.Vector {
 	left := e.operand()
 	for e.accept("unless") {
 		key := unnamed
 		if e.accept("on") {
 			key = e.projection(true)
 		}
-		excluded := map[model.Fingerprint]bool{}
-		for _, sample := range e.operand() {
-			excluded[key(sample.Metric).Fingerprint()] = true
-		}
-		left = slices.DeleteFunc(left, func(s *model.Sample) bool { return excluded[key(s.Metric).Fingerprint()] })
+		left = without(left, e.operand(), key)
 	}
 	return left
 }

@@ -32,6 +32,10 @@ func Marshal(s capacity.Snapshot) ([]byte, error) {
 	writeList(w, "savingsPlans", !s.AsOf.SavingsPlans.IsZero(), s.SavingsPlans, w.plan)
 	writeList(w, "reservedInstances", !s.AsOf.ReservedInstances.IsZero(), s.ReservedInstances, w.reserved)
 	writeList(w, "running", !s.AsOf.Running.IsZero(), s.Running, w.running)
+	if s.RunningRegion != "" {
+		w.WriteString(",\n  \"runningRegion\": ")
+		w.value(s.RunningRegion)
+	}
 	writeList(w, "warnings", false, s.Warnings, func(warning string) { w.value(warning) })
 	w.WriteString("\n}\n")
 	if w.err != nil {

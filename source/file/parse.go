@@ -65,6 +65,7 @@ func readSnapshot(root *yamldoc.Value, now time.Time, fallback owner) (capacity.
 		list("savingsPlans", r.readPlans),
 		list("reservedInstances", r.readReserved),
 		list("running", r.readRunning),
+		optional("runningRegion", &r.RunningRegion, parseRegion),
 		yamldoc.Optional("warnings", yamldoc.Scalars(&r.Warnings, `"a sentence"`, yamldoc.Verbatim)),
 		yamldoc.Optional("asOf", func(v *yamldoc.Value) {
 			if datedByPart = v.IsMapping(); datedByPart {

@@ -135,7 +135,8 @@ func copyCases(t *testing.T) map[string]luminaCase {
 			targets: on(twoRunning, full.edit("111111111111", "222222222222").drop("ec2_")), want: "?ri-c5-xlarge", warnings: []string{"instances of account 222222222222 in us-west-2 are missing"},
 		},
 
-		"exported region": {targets: on(basic), labels: []labels{{"region": east}}, want: allOfBasic},
+		"exported region":         {targets: on(basic), labels: []labels{{"region": east}}, want: allOfBasic},
+		"exported region, of two": {targets: on(sample(t, "e-multi-account-region")), labels: []labels{{"region": west}}, want: "compute m5", check: running(9)},
 		"exported in one copy": {
 			targets: on(basic, basic), labels: []labels{{"account_id": "999999999999", "region": east, "instance_type": "t3.nano", "instance_id": "i-1", "platform": "k8s", "type": "app"}, {}},
 			want: allOfBasic, check: running(13),
@@ -151,6 +152,7 @@ func faultCases(t *testing.T) map[string]luminaCase {
 	basic, full, failed := sample(t, "a-basic"), sample(t, "b-ri-fully-used"), sample(t, "o-ec2-fetch-failed")
 	regionalOnly := sample(t, "e-multi-account-region").drop(`ec2_reserved.*c5`)
 	mixed := sample(t, "m-ri-mixed-sizes")
+	elsewhere := full.drop("ec2_instance") + full.drop("#|ec2_reserved|lumina_c|.*(savings|pricing)").edit(west, east)
 	const unknownR5 = " ?ri-r5-other-sizes ?ri-r5-xlarge"
 
 	return map[string]luminaCase{
@@ -164,10 +166,13 @@ func faultCases(t *testing.T) map[string]luminaCase {
 		"RIs never listed": {
 			targets: on(basic.drop(`lumina_data_freshness.*reserved`).set(`lumina_data_last_success.*reserved`, 0)), want: plansOfBasic, warnings: []string{"never listed those of account"},
 		},
-		"another region is old":   {targets: on(regionalOnly.drop("ec2_reserved").aged(`ec2_instances",region="us-east-1`, 1000)), want: "?compute ?m5"},
-		"unless it doesn't count": {targets: on(regionalOnly.drop("ec2_reserved").aged(`ec2_instances",region="us-east-1`, 1000)), opts: lumina.Options{OnlyRegionAges: true}, want: "compute m5"},
-		"an ignored account":      {targets: on(failed), opts: lumina.Options{IgnoreAccounts: []string{"222222222222"}}, want: "compute"},
-		"an expected account":     {targets: on(basic), opts: lumina.Options{ExpectAccounts: []string{"111111111111", "444444444444"}}, want: noneOfBasic, warnings: []string{"expected account 444444444444"}},
+		"another region is old":                   {targets: on(regionalOnly.drop("ec2_reserved").aged(`ec2_instances",region="us-east-1`, 1000)), want: "?compute ?m5"},
+		"unless it doesn't count":                 {targets: on(regionalOnly.drop("ec2_reserved").aged(`ec2_instances",region="us-east-1`, 1000)), opts: lumina.Options{OnlyRegionAges: true}, want: "compute m5"},
+		"RIs need only their own region":          {targets: on(basic + basic.drop("#|ec2|savings|lumina_c|.*(savings|pricing)").edit(west, east).aged("ec2_instances", 1000)), want: "?compute ?c6i ?m5 ri-c5-xlarge"},
+		"instances only elsewhere":                {targets: on(elsewhere), want: "ri-c5-xlarge", check: running(0)},
+		"instances only elsewhere, and uncounted": {targets: on(elsewhere.drop("ec2_instance_count")), want: "ri-c5-xlarge", check: running(0)},
+		"an ignored account":                      {targets: on(failed), opts: lumina.Options{IgnoreAccounts: []string{"222222222222"}}, want: "compute"},
+		"an expected account":                     {targets: on(basic), opts: lumina.Options{ExpectAccounts: []string{"111111111111", "444444444444"}}, want: noneOfBasic, warnings: []string{"expected account 444444444444"}},
 		"an unwatched region": {
 			targets: on(basic.edit(`(savings_plan_hourly.*|ec2_reserved.*)us-west-2`, "${1}us-east-1").edit(`(ec2_reserved.*)us-west-2a`, "${1}us-east-1a").set(`savings_plan_utilization_percent.*00003`, 0)),
 			opts:    lumina.Options{Region: east}, want: "compute ?c6i ?ri-c5-xlarge", warnings: []string{"gives no age", "lists no instances in us-east-1"},

@@ -190,15 +190,15 @@ func (c *collector) countOnDemand(filter instanceFilter) {
 	for _, labels := range filter.stale {
 		isStale[labels.key()] = true
 	}
-	stale := make([]bool, len(c.samples[census]))
+	left := make([]bool, len(c.samples[census]))
 	for i, listing := range c.samples[census] {
-		stale[i] = isStale[listing.labels.key()]
+		left[i] = isStale[listing.labels.key()] || !c.concerns(c.own(listing.labels, region))
 	}
 	var groups aggregate
 	groupOf := map[int]int{}
 	counted := make(map[instance]bool, len(c.instances))
 	for _, each := range c.instances {
-		if c.spot[each.id] || stale[c.listingOf[each.shape]] {
+		if c.spot[each.id] || left[c.listingOf[each.shape]] {
 			continue
 		}
 		group, known := groupOf[each.shape]

@@ -126,9 +126,14 @@ func freshest(copies map[origin]fetch) (best []origin, at time.Time) {
 
 func (v *view) ignored(account string) bool { return slices.Contains(v.IgnoreAccounts, account) }
 
+// concerns reports whether a region, which may not be known, can be the cluster's.
+func (s *settings) concerns(region string) bool {
+	return s.Region == "" || region == "" || region == s.Region
+}
+
 // counts says whether a scope's age and failures bear on the snapshot.
 func (v *view) counts(s scope) bool {
-	return !v.ignored(s.account) && (!v.OnlyRegionAges || s.region == "" || s.region == v.Region)
+	return !v.ignored(s.account) && (!v.OnlyRegionAges || v.concerns(s.region))
 }
 
 // oldest is the earliest of several times, where one that is unknown makes it unknown.

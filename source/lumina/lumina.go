@@ -92,11 +92,15 @@ func (s *Source) snapshot(ctx context.Context) (capacity.Snapshot, error) {
 	if err != nil {
 		return capacity.Snapshot{}, err
 	}
-	listings := v.chooseListings()
-	if err := r.finish(ctx, listings.filter); err != nil {
+	if err := r.finish(ctx, v.chooseListings().filter); err != nil {
 		return capacity.Snapshot{}, err
 	}
-	return v.snapshot(listings), nil
+	if len(r.samples[census]) != len(v.series[census]) {
+		if v, err = newView(s.settings, r); err != nil {
+			return capacity.Snapshot{}, err
+		}
+	}
+	return v.snapshot(), nil
 }
 
 // parseAddress never repeats the address in an error: it may hold a password.

@@ -87,7 +87,7 @@ func TestCases(t *testing.T) {
 	for name, c := range cases {
 		var targets []http.Handler
 		for i, target := range c.targets {
-			attached := labels{"case": name}
+			attached := labels{"case": name, "instance": fmt.Sprint("lumina-", i)}
 			if i < len(c.labels) {
 				maps.Copy(attached, c.labels[i])
 			}

@@ -18,8 +18,9 @@ import (
 
 // Options tune a source. The zero value works, but set Region.
 type Options struct {
-	// Region is the cluster's. With it, the source notices when Lumina does not
-	// watch that region, where every RI would otherwise look idle.
+	// Region is the cluster's. With it, only that region's instances are counted,
+	// and the source notices when Lumina does not watch it, where every RI would
+	// otherwise look idle.
 	Region string
 
 	// Client makes the requests. Authentication belongs in its transport.

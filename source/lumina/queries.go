@@ -38,7 +38,7 @@ func (s *settings) query(m metric) string {
 	case declared:
 		return fmt.Sprintf("sum without (%s) (%s)", s.names[family], s.selector(instanceCountMetric))
 	case census:
-		return fmt.Sprintf("count without (%s) (%s)", s.list(withinListing...), s.selector(instanceMetric))
+		return s.inRegion(true, s.censusQuery)
 	case anonymous:
 		return fmt.Sprintf("count(%s)", s.selector(instanceMetric, equals(s.names[instanceID], "")))
 	case onDemand:
@@ -48,9 +48,29 @@ func (s *settings) query(m metric) string {
 	}
 }
 
+func (s *settings) censusQuery(matchers ...string) string {
+	return fmt.Sprintf("count without (%s) (%s)", s.list(withinListing...), s.selector(instanceMetric, matchers...))
+}
+
+// inRegion narrows a query to the cluster's region, since a store's work grows
+// with the series that it reads. Series with no region label are kept.
+func (s *settings) inRegion(mayBeMoved bool, query func(matchers ...string) string) string {
+	if s.Region == "" {
+		return query()
+	}
+	here, exported := s.names[region]+"=~"+strconv.Quote(s.Region+"|"), model.ExportedLabelPrefix+s.names[region]
+	if !mayBeMoved {
+		return query(here)
+	}
+	return "(" + query(here, equals(exported, "")) + " or " + query(equals(exported, s.Region)) + ")"
+}
+
 // onDemandQuery counts on the server, after removing spot and the copies of each instance.
 func (s *settings) onDemandQuery(filter instanceFilter, listings []sample) string {
-	instances, spot := s.selector(instanceMetric), s.selector(instanceCostMetric, equals(costTypeLabel, spotCostType))
+	instances := s.inRegion(filter.regionMoved, func(matchers ...string) string { return s.selector(instanceMetric, matchers...) })
+	spot := s.inRegion(filter.regionMoved, func(matchers ...string) string {
+		return s.selector(instanceCostMetric, append(matchers, equals(costTypeLabel, spotCostType))...)
+	})
 	for _, selector := range s.staleSelectors(filter.stale, listings) {
 		instances += " unless " + selector
 	}

@@ -133,7 +133,8 @@ type reading struct {
 	// paidByPlan says that a cost series refers to a Savings Plan. Only a text,
 	// which may have lost its end, is searched for one.
 	paidByPlan bool
-	// finish fills in onDemand, which depends on what the other metrics say.
+	// finish fills in onDemand, which depends on what the other metrics say. It
+	// may also fill in a census that was empty.
 	finish func(context.Context, instanceFilter) error
 }
 
@@ -141,6 +142,8 @@ type reading struct {
 type instanceFilter struct {
 	// moved are the labels that a scrape moved to exported_ on some instances.
 	moved []label
+	// regionMoved says the same of the region, which instances are not counted by.
+	regionMoved bool
 	// stale are the census labels of listings that a fresher copy replaces.
 	stale []pairs
 }

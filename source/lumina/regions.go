@@ -59,7 +59,7 @@ func (v *view) trueRIs(ris riListing, suspect bool) riListing {
 	first := ris[0]
 	confirmed := slices.ContainsFunc(ris, isLocal) || first.Region == v.ReservedInstancesRegion
 	refuted := !confirmed && (slices.ContainsFunc(ris, isForeign) || v.ReservedInstancesRegion != "")
-	concerns := v.Region == "" || v.Region == first.Region
+	concerns := v.concerns(first.Region)
 	if concerns && (refuted || slices.ContainsFunc(ris, isForeign)) {
 		v.doubts.add(foreignZone, first.Region)
 	}

@@ -37,7 +37,7 @@ func (v *view) readReserved(s *capacity.Snapshot) {
 	s.ReservedInstances = v.dropRegionCopies(listings)
 	slices.SortFunc(s.ReservedInstances, byID)
 	for _, ri := range s.ReservedInstances {
-		if ri.CountIsLowerBound && ri.Count > 0 && ri.Region == cmp.Or(v.Region, ri.Region) {
+		if ri.CountIsLowerBound && ri.Count > 0 && v.concerns(ri.Region) {
 			v.doubts.add(lowerBound, capacity.FamilyOf(ri.InstanceType))
 		}
 	}

@@ -23,18 +23,22 @@ func (v *view) chooseListings() listings {
 	shortfall, exports := map[listingKey]float64{}, map[origin]bool{}
 	for _, s := range v.series[declared] {
 		shortfall[listingKey{s.origin, s.scope()}] += s.value
+		exports[s.origin] = true
 	}
 	for _, s := range v.series[census] {
 		shortfall[listingKey{s.origin, s.scope()}] -= s.value
 		exports[s.origin] = true
 	}
-	l := listings{whole: fetches{}}
+	l := listings{whole: fetches{}, filter: instanceFilter{regionMoved: v.moved[region]}}
 	fresh := map[scope][]origin{}
 	for s, copies := range v.health[instanceFeed] {
+		if !v.concerns(s.region) {
+			continue
+		}
 		// A scrape during an update, or a relabelling rule, can lose instances.
 		whole := maps.Clone(copies)
 		maps.DeleteFunc(whole, func(o origin, f fetch) bool {
-			return !f.neverSucceeded() && !(exports[o] && shortfall[listingKey{o, s}] <= 0)
+			return !f.neverSucceeded() && (!exports[o] || !(shortfall[listingKey{o, s}] <= 0))
 		})
 		if len(whole) > 0 {
 			l.whole[s] = whole
@@ -56,7 +60,9 @@ func (v *view) chooseListings() listings {
 	return l
 }
 
-func (v *view) readRunning(s *capacity.Snapshot, l listings) {
+func (v *view) readRunning(s *capacity.Snapshot) {
+	l := v.chooseListings()
+	s.RunningRegion = v.Region
 	asOf := v.asOf(instanceFeed, l.whole)
 	sound := v.countRunning(s)
 	complete := v.complete(declared, census, anonymous, onDemand)
@@ -102,10 +108,10 @@ func (v *view) countRunning(s *capacity.Snapshot) (sound bool) {
 			count.Tenancy = t
 		}
 		var ok bool
-		if count.Count, ok = wholeNumber(group.value); ok && count.Validate() == nil {
-			s.Running = append(s.Running, count)
-		} else {
+		if count.Count, ok = wholeNumber(group.value); !ok || count.Validate() != nil {
 			sound = false
+		} else if v.concerns(capacity.RegionOf(count.Zone)) {
+			s.Running = append(s.Running, count)
 		}
 	}
 	slices.SortFunc(s.Running, func(a, b capacity.InstanceCount) int {

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// store reads through Prometheus's HTTP API in one round of queries. A second
-// follows only if the first shows stale copies, moved labels or no ages.
+// store reads through Prometheus's HTTP API in one round of queries. A second follows
+// only if the first shows stale copies, moved labels, no ages or no instances.
 type store struct {
 	*settings
 	address *url.URL
@@ -75,27 +75,31 @@ func unixTime(seconds float64) time.Time {
 
 func (s store) finish(ctx context.Context, client *client, r *reading, filter instanceFilter) error {
 	var queries []string
+	var again []metric
+	if query := s.onDemandQuery(filter, r.samples[census]); query != s.query(onDemand) {
+		queries, again = append(queries, query), append(again, onDemand)
+	}
+	// Instances elsewhere tell a region that is empty from an exporter that lists none.
+	if len(r.samples[census]) == 0 && !r.partial[census] && s.Region != "" {
+		queries, again = append(queries, s.censusQuery()), append(again, census)
+	}
 	if len(r.samples[age]) == 0 {
 		for _, name := range []string{metricNames[planCommitment], metricNames[planUtilization], metricNames[riPresence], instanceMetric} {
 			queries = append(queries, "min(timestamp("+s.selector(name)+"))")
 		}
 	}
-	stamps := len(queries)
-	if query := s.onDemandQuery(filter, r.samples[census]); query != s.query(onDemand) {
-		queries = append(queries, query)
-	}
 	replies, err := client.askAll(ctx, queries)
 	if err != nil {
 		return err
 	}
-	for _, reply := range replies[:stamps] {
+	for i, m := range again {
+		r.samples[m], r.partial[m] = replies[i].samples, replies[i].partial
+	}
+	for _, reply := range replies[len(again):] {
 		r.partial[age] = r.partial[age] || reply.partial
 		for _, stamp := range reply.samples {
 			r.noteSampleTime(stamp.value)
 		}
-	}
-	for _, reply := range replies[stamps:] {
-		r.samples[onDemand], r.partial[onDemand] = reply.samples, reply.partial
 	}
 	return nil
 }

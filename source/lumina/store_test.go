@@ -216,7 +216,7 @@ func TestDoubtfulAnswers(t *testing.T) {
 		{"^ec2_reserved_instance$", values("NaN"), "compute c6i"},
 		{"^count by", values("NaN"), plansOfBasic},
 		{"^count by", values("-1"), plansOfBasic},
-		{"^count without", values("NaN"), plansOfBasic},
+		{"count without", values("NaN"), plansOfBasic},
 		{"^count by", strings.NewReplacer("instance_type", "other").Replace, plansOfBasic},
 	} {
 		t.Run(test.queries, func(t *testing.T) {
