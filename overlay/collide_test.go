@@ -76,7 +76,7 @@ func karpenterConflicts(t *testing.T, a, b *v1alpha1.NodeOverlay) bool {
 	scheme.AddKnownTypes(schema.GroupVersion{Group: "karpenter.sh", Version: "v1"}, &karpv1.NodePool{}, &karpv1.NodePoolList{})
 	scheme.AddKnownTypes(schema.GroupVersion{Group: "karpenter.sh", Version: "v1alpha1"}, a, &v1alpha1.NodeOverlayList{})
 	c := fakeclient.NewClientBuilder().WithScheme(scheme).WithObjects(objects...).WithStatusSubresource(a).Build()
-	controller := nodeoverlay.NewController(clock.RealClock{}, c, provider, nodeoverlay.NewInstanceTypeStore(), state.NewCluster(clock.RealClock{}, c, provider))
+	controller := nodeoverlay.NewController(c, provider, nodeoverlay.NewInstanceTypeStore(), state.NewCluster(clock.RealClock{}, c, provider))
 	_, err := controller.Reconcile(t.Context(), reconcile.Request{})
 	require.NoError(t, err)
 	var list v1alpha1.NodeOverlayList

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/karve/karve/internal/textfile"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // maxFileBytes is far more than the pods of a large cluster come to.
@@ -39,7 +39,7 @@ var (
 )
 
 func readText(r io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), maxFileBytes+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
 	if len(data) > maxFileBytes {
 		return "", errors.New("the file is larger than 1 GiB")
 	}

@@ -21,7 +21,6 @@ import (
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
 
-	"github.com/karve/karve/internal/yamldoc"
 	"github.com/karve/karve/overlay/advise"
 )
 
@@ -114,9 +113,7 @@ var kindName = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
 func kindOf(meta metav1.TypeMeta) (*kind, error) {
 	version, err := schema.ParseGroupVersion(meta.APIVersion)
 	// A slip such as "Deploymnet" must not pass for another kind.
-	i := slices.IndexFunc(kinds, func(k kind) bool {
-		return yamldoc.Distance(yamldoc.Fold(k.name), yamldoc.Fold(meta.Kind)) <= len(k.name)/4
-	})
+	i := slices.IndexFunc(kinds, func(k kind) bool { return resembles(strings.ToLower(k.name), strings.ToLower(meta.Kind)) })
 	switch {
 	case meta.Kind == "":
 		return nil, errors.New("there is no kind, so this is not a Kubernetes object")
@@ -133,6 +130,18 @@ func kindOf(meta metav1.TypeMeta) (*kind, error) {
 	default:
 		return nil, fmt.Errorf("kind %q of apiVersion %q does not exist; %s is in API group %q", meta.Kind, meta.APIVersion, kinds[i].name, kinds[i].group)
 	}
+}
+
+// resembles reports whether the two differ in one spot at most: a letter for each four of name.
+func resembles(name, typed string) bool {
+	slack := len(name) / 4
+	for name != "" && typed != "" && name[0] == typed[0] {
+		name, typed = name[1:], typed[1:]
+	}
+	for name != "" && typed != "" && name[len(name)-1] == typed[len(typed)-1] {
+		name, typed = name[:len(name)-1], typed[:len(typed)-1]
+	}
+	return max(len(name), len(typed)) <= slack
 }
 
 func isSkipped(fields map[string]any) bool {

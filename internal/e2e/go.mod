@@ -148,12 +148,3 @@ require (
 )
 
 replace github.com/karve/karve => ../..
-
-// The root module's versions, so that both modules share one compiled copy of Kubernetes.
-replace (
-	github.com/onsi/ginkgo/v2 => github.com/onsi/ginkgo/v2 v2.28.3
-	github.com/onsi/gomega => github.com/onsi/gomega v1.40.0
-	k8s.io/api => k8s.io/api v0.35.1
-	k8s.io/apimachinery => k8s.io/apimachinery v0.35.1
-	k8s.io/client-go => k8s.io/client-go v0.35.1
-)

@@ -18,7 +18,7 @@ import (
 // karpenter runs Karpenter's own overlay controller once.
 func (w *world) karpenter() {
 	c, provider := w.server.Client, fakeprovider.NewCloudProvider()
-	controller := nodeoverlay.NewController(clock.RealClock{}, c, provider, nodeoverlay.NewInstanceTypeStore(), state.NewCluster(clock.RealClock{}, c, provider))
+	controller := nodeoverlay.NewController(c, provider, nodeoverlay.NewInstanceTypeStore(), state.NewCluster(clock.RealClock{}, c, provider))
 	_, err := controller.Reconcile(w.Context(), runtimereconcile.Request{})
 	require.NoError(w, err)
 }
