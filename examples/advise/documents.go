@@ -92,6 +92,7 @@ func parseDocument(text string, line int) []document {
 	}
 	if d.err == nil {
 		d.line += root.Content[0].Line - 1
+		readBooleans(&root)
 		if d.err = root.Decode(&d.value); d.err != nil {
 			d.value = typeOf(root.Content[0])
 		} else if err := decoder.Decode(new(any)); !errors.Is(err, io.EOF) {
@@ -110,6 +111,19 @@ func parseDocument(text string, line int) []document {
 		return nil
 	}
 	return []document{d}
+}
+
+var oldBooleans = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
+
+// readBooleans takes an unquoted value such as yes for a boolean, as kubectl does.
+func readBooleans(node *yaml.Node) {
+	for i, child := range node.Content {
+		value, known := oldBooleans[strings.ToLower(child.Value)]
+		if known && node.Kind == yaml.MappingNode && i%2 == 1 && child.Kind == yaml.ScalarNode && child.Style == 0 {
+			child.Tag, child.Value = "!!bool", value
+		}
+		readBooleans(child)
+	}
 }
 
 // typeOf returns the apiVersion and kind of a mapping that failed to decode, so

@@ -135,6 +135,7 @@ func TestManifestForms(t *testing.T) {
 		"directive":             "%YAML 1.2\n---\n" + podYAML,
 		"on the separator line": "--- " + podJSON,
 		"merge key":             strings.Replace(podYAML, "{cpu: 1}", "{<<: {cpu: 9}, cpu: 1}", 1),
+		"YAML 1.1 booleans":     strings.Replace(podYAML, "spec:\n", "spec:\n  hostNetwork: yes\n  hostPID: Off\n  hostname: 'no'\n", 1),
 		"JSON":                  strings.ReplaceAll(podJSON, ", ", ",\n\t"),
 		"JSON values":           `{"kind": "Service"}` + "\n" + podJSON,
 		"JSON array":            "[" + podJSON + "]",

@@ -94,6 +94,10 @@ func TestPools(t *testing.T) {
 		{"minValues with spot", m5, nil, pools{withMinValues(pool("p", "family Exists"))}, "warning MinValues"},
 		{"minValues without spot", m5, nil, pools{withMinValues(pool("p", "family Exists; capacity In on-demand"))}, ""},
 		{"minValues keeps GPU types", plan("g5"), nil, pools{withMinValues(pool("p", "family Exists; capacity In on-demand"))}, ""},
+		{"minValues behind a heavier on-demand pool", m5, nil, pools{withMinValues(pool("p", "family Exists")), pool("a", "capacity In on-demand", heavy)}, "info MinValues"},
+		{"minValues behind a tainted one", m5, nil, pools{withMinValues(pool("p", "family Exists")), pool("a", "capacity In on-demand", heavy, tainted)}, "warning MinValues"},
+		{"minValues behind a Windows one", m5, nil, pools{withMinValues(pool("p", "family Exists; os In linux")), pool("a", "os In windows", heavy)}, "warning MinValues"},
+		{"small discount behind a pool of the family", m5, price("-30%"), pools{pool("p", ""), pool("a", "capacity In on-demand; family In m5", heavy)}, "info DiscountTooSmall"},
 		{"heavier spot pool", m5, nil, pools{pool("a", "capacity In spot", heavy), pool("b", "")}, "warning SpotPoolFirst"},
 		{"spot pool that sorts later", m5, nil, pools{pool("spot", "capacity In spot"), pool("mixed", "")}, "warning SpotPoolFirst"},
 		{"spot pool that sorts earlier", m5, nil, pools{pool("a", "capacity In spot"), pool("b", "")}, ""},
@@ -155,7 +159,12 @@ func TestForeignOverlays(t *testing.T) {
 		"heavier in another pool":   {foreign("z", 99, "+5%", "pool In q"), ""},
 		"heavier, unknown label":    {foreign("z", 99, "+5%", "team In a"), ""},
 		"lighter":                   {foreign("z", 1, "+5%", "team NotIn a"), "warning HidesForeignOverlay"},
-		"cheaper spot":              {foreign("z", 1, "-99%", "capacity In spot"), "info CannotTell"},
+		"cheaper spot":              {foreign("z", 1, "-99%", "capacity In spot"), "warning DiscountTooSmall"},
+		"free spot":                 {foreign("z", 1, "-100%", "capacity In spot; type In c5.large"), "warning DiscountTooSmall"},
+		"another family is free":    {patch(foreign("z", 1, "", "capacity In on-demand; family In c5"), `spec: {priceAdjustment: null, price: "0"}`), "warning DiscountTooSmall"},
+		"one cheaper spot type":     {foreign("z", 1, "-99%", "capacity In spot; type In c5.24xlarge"), "info CannotTell"},
+		"slightly cheaper spot":     {foreign("z", 1, "-10%", "capacity In spot"), ""},
+		"spot less an amount":       {foreign("z", 1, "-0.01", "capacity In spot"), "info CannotTell"},
 		"invalid to Karpenter":      {foreign("z", 99, "+5%", "kubernetes.io/hostname NotIn a"), ""},
 		"no price":                  {patch(foreign("z", 20, "", "category In m"), "spec: {priceAdjustment: null}"), ""},
 	} {
@@ -165,6 +174,12 @@ func TestForeignOverlays(t *testing.T) {
 			require.Equal(t, c.want, codes(report), "%+v", report.Findings)
 		})
 	}
+}
+
+func TestASurchargeOnSpotMayMakeUpForASmallDiscount(t *testing.T) {
+	decisions := decide(t, func(c *decision.Config) { c.Prices.ComputeSavingsPlan = "-30%" }, compute)
+	in := advise.Input{Decisions: decisions, NodePools: pools{pool("p", "")}, Overlays: []*v1alpha1.NodeOverlay{foreign("z", 1, "+500%", "capacity In spot")}}
+	require.Equal(t, "info CannotTell", codes(check(t, in)))
 }
 
 func TestStakeAndOrder(t *testing.T) {

@@ -2,11 +2,8 @@ package advise
 
 import (
 	"fmt"
-	"math"
-	"strings"
 
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 )
 
@@ -20,16 +17,11 @@ type claim struct {
 	// takes says whether the pool has a node for the pod, ordinary whether the
 	// provider then drops exotic types, and spot whether spot is left.
 	takes, ordinary, spot verdict
-	// The rest describes what Karve's offerings compete with: spot, and on-demand
-	// at a price that is not Karve's.
-	rival        verdict
-	rivalsCut    bool
-	cheapest     offering
-	cheapestCost float64
+	rivals                rivals
 }
 
 func (c *cluster) newClaim(p *pool, a *attempt) *claim {
-	cl := &claim{pool: p, attempt: a, wanted: c.selects(a.requirements), refusal: refusal(p, a), cheapestCost: math.Inf(1)}
+	cl := &claim{pool: p, attempt: a, wanted: c.selects(a.requirements), refusal: refusal(p, a), rivals: noRivals()}
 	if cl.refusal != nil {
 		return cl
 	}
@@ -56,37 +48,17 @@ func (c *cluster) newClaim(p *pool, a *attempt) *claim {
 	}
 	for i, o := range c.offerings {
 		if v := min(open(i), c.passesExoticFilter(cl, o)); v != no {
-			cl.meet(o, v, p.pricedBy[i])
+			if o.capacityType == v1.CapacityTypeSpot {
+				cl.spot = max(cl.spot, v)
+			}
+			cl.rivals.meet(o, c.machines[o.machine], v, p.pricedBy[i])
 		}
 	}
 	if p.assumed {
 		// The pools that were not given may allow nothing but the capacity.
-		cl.ordinary, cl.spot, cl.rival = min(cl.ordinary, maybe), min(cl.spot, maybe), min(cl.rival, maybe)
+		cl.ordinary, cl.spot, cl.rivals.exist = min(cl.ordinary, maybe), min(cl.spot, maybe), min(cl.rivals.exist, maybe)
 	}
 	return cl
-}
-
-// meet notes an offering that is left for the launch.
-func (cl *claim) meet(o offering, left verdict, by *priceOverlay) {
-	switch {
-	case o.capacityType == v1.CapacityTypeSpot:
-		cl.spot = max(cl.spot, left)
-	case o.capacityType != v1.CapacityTypeOnDemand || (by != nil && by.decision != nil):
-		return
-	}
-	cl.rival = max(cl.rival, left)
-	cl.rivalsCut = cl.rivalsCut || (by != nil && !strings.HasPrefix(by.price, "+"))
-	if cost := cost(o, by); cost < cl.cheapestCost {
-		cl.cheapest, cl.cheapestCost = o, cost
-	}
-}
-
-// cost is NaN if the offering's price is not known.
-func cost(o offering, by *priceOverlay) float64 {
-	if by == nil || math.IsNaN(o.dollarsPerHour) {
-		return o.dollarsPerHour
-	}
-	return cloudprovider.AdjustedPrice(o.dollarsPerHour, by.price)
 }
 
 func (c *cluster) passesExoticFilter(cl *claim, o offering) verdict {

@@ -2,22 +2,11 @@ package advise
 
 import (
 	"fmt"
-	"math"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
-)
-
-// Where prices are not known, an overlay's share of the on-demand price decides.
-// AWS advertises spot at up to 90% off, and the cheapest spot offering that fits
-// is usually at least 70% off.
-const (
-	shareBelowAnySpot   = 0.1
-	shareAboveUsualSpot = 0.3
 )
 
 // outcome is how far an overlay gets. Unless the verdict is yes, the obstacle
@@ -150,44 +139,12 @@ func (c *cluster) launchSteps(t *priceOverlay, cl *claim) []step {
 			return fmt.Sprintf("whether %s has an ordinary type that fits, for which the provider drops metal, GPU and accelerator types", p)
 		},
 	}, {
-		passes: func(i int, o offering) verdict { return cl.undercuts(o, t, p.pricedBy[i]) },
+		passes: func(i int, o offering) verdict { return cl.undercuts(o, c.machines[o.machine], t, p.pricedBy[i]) },
 		stops:  func([]int) obstacle { return c.tooDear(t, cl) },
 		doubts: func() string {
-			return fmt.Sprintf("whether a price of %s beats everything else that %s allows", t.price, p)
+			return fmt.Sprintf("whether %s at %s is cheaper than everything else that %s has for the pod", subject(t), t.price, p)
 		},
 	}}
-}
-
-// undercuts says whether the offering is cheaper than all its rivals. by sets
-// its price: the overlay in question, or a heavier one of Karve's.
-func (cl *claim) undercuts(o offering, t, by *priceOverlay) verdict {
-	if by.decision == nil {
-		by = t
-	}
-	share := round(cloudprovider.AdjustedPrice(1, by.price))
-	switch ours := cost(o, by); {
-	case cl.rival == no:
-		return yes
-	case !math.IsNaN(ours) && !math.IsInf(cl.cheapestCost, 1):
-		return max(certain(ours < cl.cheapestCost), cl.rival.not())
-	case cl.rivalsCut || (share > 0 && !strings.HasSuffix(by.price, "%")):
-		return maybe
-	default:
-		return between(share <= shareBelowAnySpot, share <= shareAboveUsualSpot || cl.spot != yes)
-	}
-}
-
-func (c *cluster) tooDear(t *priceOverlay, cl *claim) obstacle {
-	o := obstacle{
-		code: DiscountTooSmall, objects: objectsOf(cl.pool),
-		cause: fmt.Sprintf("On-demand wins in %s only if it is cheaper than every spot offering that fits, and %s is less than spot's usual 70%% off.", cl.pool, t.price),
-		fix:   "Deepen the discount under prices in Karve's configuration, or add a heavier NodePool that allows only this capacity.",
-	}
-	if !math.IsInf(cl.cheapestCost, 1) {
-		o.cause = fmt.Sprintf("At %s the overlay loses in %s to %s %s at $%.4f/h, for a pod of %g vCPU.",
-			t.price, cl.pool, cl.cheapest.capacityType, c.machines[cl.cheapest.machine].name, cl.cheapestCost, cl.attempt.requests[cpu])
-	}
-	return o
 }
 
 // ruledOut names the pod's constraint that leaves none of the offerings.

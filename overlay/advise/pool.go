@@ -129,6 +129,11 @@ func (p *pool) tolerations() []corev1.Toleration {
 	return tolerations
 }
 
+// sharesPodsWith reports whether a pod that is meant for the pool could also go to other.
+func (p *pool) sharesPodsWith(other *pool) bool {
+	return other.taints().Tolerates(p.tolerations()) == nil && p.requirements.Get(keyOS).HasIntersection(other.requirements.Get(keyOS))
+}
+
 func (p *pool) String() string {
 	if p.assumed {
 		return "any NodePool"

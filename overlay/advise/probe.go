@@ -108,11 +108,11 @@ func (c *cluster) checkPools(t *priceOverlay) {
 			}
 			harmless = true
 		case PoolAtLimit:
-			harmless = slices.ContainsFunc(open, func(other *pool) bool { return other.taints().Tolerates(p.tolerations()) == nil })
+			harmless = slices.ContainsFunc(open, p.sharesPodsWith)
 		case SpotPoolFirst:
 			harmless = harmless && len(p.taints()) > 0
 		case MinValues, DiscountTooSmall:
-			harmless = false
+			harmless = slices.ContainsFunc(open, func(other *pool) bool { return other.weight() > p.weight() && p.sharesPodsWith(other) })
 		}
 		if harmless {
 			c.findings.add(Info, t.decision, results[n].obstacle)

@@ -144,7 +144,9 @@ func (c *cluster) checkWorkloads(workloads []*workload, reaches []*reach) Report
 				continue
 			}
 			severity := Info
-			if r.best == no || (result.code == WorkloadRuledOut && t.used == no) {
+			// That no pod is of the right size for some capacity is not a fault of any setting.
+			ofSize := result.code == WorkloadTooLarge || result.code == DiscountTooSmall
+			if r.best == no || (t.used == no && !ofSize) {
 				severity = Warning
 			}
 			c.findings.add(severity, t.decision, result.obstacle, w.Object)

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karve/karve/overlay/advise"
+	"github.com/karve/karve/source/fake"
 )
 
 type objects = []metav1.Object
@@ -60,6 +61,34 @@ func TestReach(t *testing.T) {
 			got := check(t, advise.Input{Decisions: decide(t, nil, zonalRI), NodePools: c.pools, Workloads: objects{c.pod}}).Workloads[0].Overlays[0]
 			require.Equal(t, c.want, got.Answer, got.Cause)
 			require.Contains(t, got.Cause, c.cause)
+		})
+	}
+}
+
+// At -97.5% an m5.24xlarge costs $0.115 an hour, more than an m5.large at its full $0.096.
+func TestASmallPodIsNotSaidToReachALargeType(t *testing.T) {
+	report := check(t, advise.Input{
+		Decisions: decide(t, nil, fake.Reserved(1, "m5.24xlarge", zoneA)), NodePools: pools{pool("p", "")},
+		Workloads: objects{patch(pod("large"), "spec: {overhead: {cpu: 40}}"), pod("small")},
+	})
+	require.Equal(t, advise.Yes, report.Workloads[0].Overlays[0].Answer)
+	require.Equal(t, advise.Unknown, report.Workloads[1].Overlays[0].Answer)
+}
+
+func TestCapacityThatNoWorkloadReachesIsAWarning(t *testing.T) {
+	for name, c := range map[string]struct {
+		capacity fake.Fact
+		pools    pools
+		want     string
+	}{
+		"another pool is first": {zonalRI, pools{pool("default", "os In linux"), pool("windows", "os In windows")}, "warning OtherPoolFirst"},
+		"an ordinary type fits": {plan("g5"), pools{pool("default", ""), pool("gpu", "family In g5", tainted)}, "warning ExoticType, info ExoticType"},
+		"but not for its size":  {fake.Reserved(1, "t3.nano", zoneA), pools{pool("p", "")}, "info WorkloadTooLarge"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			web := patch(deployment("spec: {replicas: 2}"), "spec: {template: {spec: {overhead: {memory: 1Gi}}}}")
+			report := check(t, advise.Input{Decisions: decide(t, nil, compute, c.capacity), NodePools: c.pools, Workloads: objects{web}})
+			require.Equal(t, c.want, codes(report), "%+v", report.Findings)
 		})
 	}
 }
