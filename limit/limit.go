@@ -44,7 +44,7 @@ type Pool struct {
 	Share float64
 	// MaxCPU is the owner's maximum.
 	MaxCPU int64
-	// LimitCPU is spec.limits.cpu, or MaxCPU if there is none.
+	// LimitCPU is spec.limits.cpu, or [math.MaxInt64] if there is none.
 	LimitCPU int64
 	// UsedCPU and Nodes are status.resources.cpu and status.resources.nodes.
 	UsedCPU, Nodes int64

@@ -7,6 +7,7 @@ import (
 
 	"github.com/karve/karve/capacity"
 	"github.com/karve/karve/decision"
+	"github.com/karve/karve/internal/billing"
 )
 
 const (
@@ -35,7 +36,7 @@ func revise(decisions []decision.OverlayDecision, pools []Pool, limits, before [
 		case len(names) > 0:
 			revised[i] = favour(d, names, existed)
 		case followed && d.Reason != decision.Unknown:
-			revised[i] = withhold(d, "its capped NodePools are over their limits, or may have no nodes")
+			revised[i] = withhold(d, "its capped NodePools are over their limits, may have no nodes, or have not had their limits lowered")
 		case d.Reason != decision.Gone && d.Reason != decision.Unknown && d.Kind == capacity.ReservedInstances && d.Platform == capacity.Linux && hasPool(d.Family, decisions, pools):
 			revised[i] = withhold(d, "a capped NodePool takes up the family's RIs")
 		}
@@ -52,9 +53,14 @@ func hasPool(family string, decisions []decision.OverlayDecision, pools []Pool) 
 
 func favour(d decision.OverlayDecision, pools []string, existed bool) decision.OverlayDecision {
 	slices.Sort(pools)
+	// The limit takes the place of the engine's list of sizes, which changes with each launch.
+	var paidFor []string
+	if d.Reserved != nil {
+		paidFor = billing.SizesWithin(d.Family, d.Reserved.IdleUnits)
+	}
 	// The family stays in the selection, or the overlay would conflict with those of other families.
 	d.Requirements = append(slices.DeleteFunc(slices.Clone(d.Requirements), func(r decision.Requirement) bool {
-		return r.Key == keyNodePool || r.Key == keySize
+		return r.Key == keyNodePool || (r.Key == keySize && r.Operator == decision.In && slices.Equal(r.Values, paidFor))
 	}), decision.Requirement{Key: keyNodePool, Operator: decision.In, Values: pools})
 	d.Price, d.ShouldExist = free, true
 	if d.Reason == decision.Held {

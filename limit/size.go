@@ -45,15 +45,16 @@ const (
 //     an average node or 5%, whichever is most.
 //  5. Otherwise: [Fitted], to what the pool used at the reading plus its share
 //     of what is idle. A plan is left a sliver short of full, so that it stays
-//     readable. Until previous reaches back to the reading, the reason is
-//     [Waiting] and the limit is not raised.
+//     readable. Until previous reaches back to the reading, or if that is dated
+//     minutes after now, the reason is [Waiting] and the limit is not raised.
 //
 // A commitment that has a pool loses its usual overlays, which would overshoot
 // in other pools. It gets one that names only its pools and prices them at zero,
 // with the reason [Capped]: consolidation then moves spot nodes into the room
 // that a burst left, and replaces none of a pool's own. A pool that is over its
-// limit is not named, so that the excess can drain. While figures are missing,
-// the overlay lasts only as long as the engine holds it.
+// limit is not named, so that the excess can drain, nor is one whose LimitCPU is
+// above both this limit and the previous one. While figures are missing, the
+// overlay lasts only as long as the engine holds it.
 func Size(s capacity.Snapshot, decisions []decision.OverlayDecision, pools []Pool, previous []Limit, now time.Time) ([]Limit, []decision.OverlayDecision) {
 	limits := make([]Limit, len(pools))
 	before := make([]Limit, len(pools))
@@ -115,12 +116,14 @@ func (p Pool) size(asOf capacity.AsOf, decisions []decision.OverlayDecision, bef
 		l.shed(p, -room, usage)
 	default:
 		l.favoured = true
-		l.fit(p, room, usage)
+		l.fit(p, room, usage, now)
 	}
 	if l.CPU > p.MaxCPU {
 		l.CPU, l.Message = p.MaxCPU, l.Message+", but the pool is held to its maximum"
 	}
-	l.favoured = l.favoured && l.CPU > 0 && l.CPU >= p.UsedCPU
+	// A price of zero is safe only under a limit that is in force.
+	unheeded := len(before.history) > 0 && p.LimitCPU > max(before.CPU, l.CPU)
+	l.favoured = l.favoured && l.CPU > 0 && l.CPU >= p.UsedCPU && !unheeded
 	return l
 }
 
@@ -155,10 +158,15 @@ func (p Pool) room(d decision.OverlayDecision) (cpu float64, over, known bool) {
 
 // fit moves the limit no further than it must. The reading may be of any moment
 // from its date on, so the right limit is only known to lie between two bounds.
-func (l *Limit) fit(p Pool, room float64, readAt time.Time) {
+func (l *Limit) fit(p Pool, room float64, readAt, now time.Time) {
 	idle := int64(room)
 	least, most, complete := l.history.since(readAt.Add(-settling))
 	l.CPU = min(p.LimitCPU, most+idle)
+	if readAt.Sub(now) > settling {
+		// Otherwise each launch until then would seem to precede the reading, and earn its room again.
+		l.Reason, l.Message = Waiting, "the reading is dated in the future; check the clocks"
+		return
+	}
 	if !complete {
 		l.Reason, l.Message = Waiting, "it is not known what the pool used at the time of the reading"
 		return

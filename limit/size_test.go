@@ -199,6 +199,10 @@ func TestSize(t *testing.T) {
 			{5, plan(5, 5.05), 80, "100 Waiting, overlay"},
 			{10, plan(10, 5.05), 80, "130 Fitted, overlay"},
 		}},
+		{"a reading from the future is not filled again and again", planPool(), []pass{
+			{0, plan(10, 2.05), 80, "100 Waiting, overlay"},
+			{1, plan(10, 2.05), 96, "100 Waiting, overlay"},
+		}},
 		{"a malformed pool keeps its limit", planPool(func(p *limit.Pool) { p.DollarsPerCPUHour = 0 }), []pass{{0, plan(0, 50), 80, "100 Invalid"}}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -252,6 +256,31 @@ func TestOverlays(t *testing.T) {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestAPoolWhoseLimitStaysTooHighLosesItsOverlay(t *testing.T) {
+	h := newHost(t, planPool())
+	require.Len(t, existing(h.pass(0, plan(0, 0.55), 80)), 1)
+	h.pools[0].LimitCPU = 100 // The write of 85 failed, or was reverted.
+	require.Empty(t, existing(h.pass(1, plan(0, 0.55), 80)))
+	require.Len(t, existing(h.pass(2, plan(0, 0.55), 80)), 1)
+}
+
+func TestConfiguredSizesAreKept(t *testing.T) {
+	cfg := decision.DefaultConfig()
+	cfg.Region = region
+	for _, operator := range []decision.Operator{decision.In, decision.NotIn} {
+		cfg.Requirements = []decision.Requirement{{Key: "karpenter.k8s.aws/instance-size", Operator: operator, Values: []string{"metal"}}}
+		engine, err := decision.NewDecisionEngine(cfg)
+		require.NoError(t, err)
+		h := &host{engine: engine, pools: []limit.Pool{planPool()}}
+		require.Equal(t, []string{"cost-aware-compute-sp-global 0.00 [metal prepaid]"}, existing(h.pass(0, plan(0, 50), 80)))
+
+		h = &host{engine: engine, pools: []limit.Pool{planPool(forRIs)}}
+		for minute, s := range []capacity.Snapshot{reserved(0, 160), reserved(1, 200), {}} {
+			require.Equal(t, []string{"cost-aware-ri-m5-other-sizes 0.00 [us-west-2 m5 linux metal prepaid]"}, existing(h.pass(minute, s, 80)))
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,7 +30,10 @@ const (
 	LimitShareAnnotation             = limitPrefix + "share"
 )
 
-const keyFamily = "karpenter.k8s.aws/instance-family"
+const (
+	keyFamily  = "karpenter.k8s.aws/instance-family"
+	keyTenancy = "karpenter.k8s.aws/instance-tenancy"
+)
 
 // cappedPool is a NodePool that has opted in.
 type cappedPool struct {
@@ -49,13 +53,15 @@ func readPool(pool *karpv1.NodePool) cappedPool {
 	faults := append(p.readAnnotations(), p.readTemplate()...)
 
 	used, nodes := pool.Status.Resources[corev1.ResourceCPU], pool.Status.Resources["nodes"]
-	p.UsedCPU, p.Nodes, p.LimitCPU = used.Value(), nodes.Value(), max(0, p.MaxCPU)
-	if cpu, limited := pool.Spec.Limits[corev1.ResourceCPU]; limited {
-		p.LimitCPU = cpu.Value()
-	}
+	p.UsedCPU, p.Nodes = used.Value(), nodes.Value()
 	if len(faults) > 0 {
 		// Size must still know of the pool, or its commitment would get the usual overlay.
 		p.fault, p.MaxCPU = errors.New(strings.Join(faults, "; ")), -1
+	}
+	if cpu, limited := pool.Spec.Limits[corev1.ResourceCPU]; limited {
+		p.LimitCPU = cpu.Value()
+	} else if p.MaxCPU >= 0 {
+		p.LimitCPU = math.MaxInt64
 	}
 	return p
 }
@@ -113,6 +119,14 @@ func (p *cappedPool) readTemplate() (faults []string) {
 	if p.Kind != capacity.EC2InstanceSavingsPlan && p.Kind != capacity.ReservedInstances {
 		return faults
 	}
+	if p.Kind == capacity.ReservedInstances {
+		// Nodes that never use the RIs would leave them idle, and the limit would grow at each reading.
+		for _, covered := range [][2]string{{corev1.LabelOSStable, string(corev1.Linux)}, {keyTenancy, string(capacity.DefaultTenancy)}} {
+			if key, value := covered[0], covered[1]; p.rulesOut(key, value) {
+				faults = append(faults, fmt.Sprintf("size-flexible RIs cover only %s %s, which it rules out", key, value))
+			}
+		}
+	}
 	families := p.allowed(keyFamily)
 	if len(families) != 1 {
 		families = nil
@@ -141,6 +155,18 @@ func (p *cappedPool) allowed(key string) []string {
 		values = slices.DeleteFunc(values, func(value string) bool { return !slices.Contains(r.Values, value) })
 	}
 	return values
+}
+
+// rulesOut reports whether the pool's nodes never have the label's value.
+func (p *cappedPool) rulesOut(key, value string) bool {
+	template := p.listed.Spec.Template
+	if label, set := template.Labels[key]; set && label != value {
+		return true
+	}
+	return slices.ContainsFunc(template.Spec.Requirements, func(r karpv1.NodeSelectorRequirementWithMinValues) bool {
+		listed := slices.Contains(r.Values, value)
+		return r.Key == key && ((r.Operator == corev1.NodeSelectorOpIn && !listed) || (r.Operator == corev1.NodeSelectorOpNotIn && listed))
+	})
 }
 
 // hasLimit reports whether the NodePool's limit is already cpu, however it is spelled.

@@ -196,7 +196,7 @@ func (r *Reconciler) run(ctx context.Context, p *pass) {
 
 	var poolsErr error
 	if r.opts.SizeNodePools && p.Mode != Off {
-		poolsErr = r.sizer.refresh(ctx, r.cluster)
+		poolsErr = r.sizer.refresh(ctx, r.cluster, p.Mode)
 		p.fail(poolsErr)
 	}
 	now := r.opts.Now()

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -35,12 +36,17 @@ type sizer struct {
 	// pools are those of the last list that succeeded.
 	pools  []cappedPool
 	limits []limit.Limit
+	// stale says that the last list failed. Then, and when observing, the last limits are taken as applied.
+	stale, observing bool
 }
 
 func (z *sizer) Decide(s capacity.Snapshot, previous []decision.OverlayDecision, now time.Time) []decision.OverlayDecision {
 	pools := make([]limit.Pool, len(z.pools))
 	for i, p := range z.pools {
 		pools[i] = p.Pool
+		if j := slices.IndexFunc(z.limits, func(l limit.Limit) bool { return l.NodePool == p.Name }); j >= 0 && (z.observing || z.stale) {
+			pools[i].LimitCPU = z.limits[j].CPU
+		}
 	}
 	limits, decisions := limit.Size(s, z.Decider.Decide(s, previous, now), pools, z.limits, now)
 	for i, p := range z.pools {
@@ -52,10 +58,22 @@ func (z *sizer) Decide(s capacity.Snapshot, previous []decision.OverlayDecision,
 	return decisions
 }
 
-func (z *sizer) refresh(ctx context.Context, c cluster) error {
+func (z *sizer) refresh(ctx context.Context, c cluster, mode Mode) error {
+	pools, err := c.listPools(ctx)
+	if err == nil {
+		z.pools = pools
+		if z.stale {
+			z.limits = nil // What the pools used meanwhile is not known.
+		}
+	}
+	z.stale, z.observing = err != nil, mode == Observe
+	return err
+}
+
+func (c cluster) listPools(ctx context.Context) ([]cappedPool, error) {
 	items, err := c.listItems(ctx, poolVersion.WithKind("NodePoolList"))
 	if err != nil {
-		return fmt.Errorf("listing NodePools, without which overlays are only deleted: %w", err)
+		return nil, fmt.Errorf("listing NodePools, without which overlays are only deleted: %w", err)
 	}
 	var pools []cappedPool
 	for _, item := range items {
@@ -64,12 +82,11 @@ func (z *sizer) refresh(ctx context.Context, c cluster) error {
 		}
 		var pool karpv1.NodePool
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &pool); err != nil {
-			return fmt.Errorf("reading NodePool %q: %w", item.GetName(), err)
+			return nil, fmt.Errorf("reading NodePool %q: %w", item.GetName(), err)
 		}
 		pools = append(pools, readPool(&pool))
 	}
-	z.pools = pools
-	return nil
+	return pools, nil
 }
 
 // due returns the limits that differ from those of their NodePools, by index.

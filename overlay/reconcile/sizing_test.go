@@ -64,6 +64,8 @@ func TestSizingOnARealCluster(t *testing.T) {
 	run("a source that fails, and a restart", sizingOnNoData)
 	run("observe and off", sizingModes)
 	run("a race with the owner", sizingRace)
+	run("a limit that cannot be written", limitRefused)
+	run("a gap in the lists", gapInLists)
 	run("opting out", optingOut)
 	run("a family's RIs", sizingRIs)
 	run("malformed pools", malformedPools)
@@ -235,6 +237,33 @@ func sizingRace(w *world) {
 	w.limitIs("200")
 }
 
+func limitRefused(w *world) {
+	w.editPool(func(p *karpv1.NodePool) { p.Spec.Limits = nil })
+	h := w.sizingHost(fake.ComputePlan(10, 900))
+	h.mode = reconcile.Observe
+	h.pass()
+	require.Len(w, h.pass().Changes.Create, 1)
+
+	h.mode = reconcile.Apply
+	h.refuse("update " + prepaid)
+	h.fails("update " + prepaid)
+	h.fails("update " + prepaid)
+	h.refuse()
+	h.pass("update " + prepaid)
+	h.pass("create " + compute)
+}
+
+func gapInLists(w *world) {
+	h := w.grown()
+	h.refuse("list")
+	h.fails()
+	w.advance(5 * time.Minute)
+	h.refuse()
+	h.facts.Set(idleCompute)
+	require.Equal(w, limit.Waiting, h.pass().Limits[0].Reason)
+	w.limitIs("180")
+}
+
 func optingOut(w *world) {
 	h := w.grown()
 	w.editPool(func(p *karpv1.NodePool) { p.Annotations = nil })
@@ -263,6 +292,12 @@ func malformedPools(w *world) {
 	annotate := func(key, value string) func(*karpv1.NodePool) {
 		return func(p *karpv1.NodePool) { p.Annotations[key] = value }
 	}
+	forRIs := func(key string, operator corev1.NodeSelectorOperator, value string) func(*karpv1.NodePool) {
+		return func(p *karpv1.NodePool) {
+			p.Annotations[reconcile.LimitKindAnnotation] = "reservedInstance"
+			p.Spec.Template.Spec.Requirements[2] = karpv1.NodeSelectorRequirementWithMinValues{Key: key, Operator: operator, Values: []string{value}}
+		}
+	}
 	good := w.pool()
 	for want, edit := range map[string]func(*karpv1.NodePool){
 		`karve.io/limit-max-cpu is "lots", not a whole number`:      annotate(reconcile.LimitMaxCPUAnnotation, "lots"),
@@ -277,6 +312,8 @@ func malformedPools(w *world) {
 		"must require karpenter.sh/capacity-type In [on-demand]": func(p *karpv1.NodePool) {
 			p.Spec.Template.Spec.Requirements[0].Values = []string{"on-demand", "spot"}
 		},
+		"cover only kubernetes.io/os linux":            forRIs(corev1.LabelOSStable, corev1.NodeSelectorOpIn, "windows"),
+		"instance-tenancy default, which it rules out": forRIs("karpenter.k8s.aws/instance-tenancy", corev1.NodeSelectorOpNotIn, "default"),
 		"must require " + keyFamily + " In one family": func(p *karpv1.NodePool) {
 			p.Annotations[reconcile.LimitKindAnnotation] = "ec2InstanceSavingsPlan"
 			p.Spec.Template.Spec.Requirements[1].Values = []string{"m5", "c5"}
