@@ -49,15 +49,6 @@ type Result struct {
 	At time.Time
 }
 
-// Pass is [Loop.Read] and then [Loop.Decide].
-func (l *Loop) Pass(ctx context.Context) (Result, error) {
-	r, err := l.Read(ctx)
-	if err != nil {
-		return Result{}, err
-	}
-	return l.Decide(ctx, r), nil
-}
-
 // Read returns a result with no decisions yet. A source that fails counts as
 // knowing nothing, so that overlays are held and then go. The only error is that
 // of ctx: a host that is shutting down must not start a hold.

@@ -28,9 +28,17 @@ func idle(t *testing.T, logger *slog.Logger) (*loop.Loop, *fake.Source) {
 	require.NoError(t, err)
 	src := fake.New(fake.ComputePlan(50, 10))
 	l := &loop.Loop{Source: src, Decider: engine, Logger: logger}
-	_, err = l.Pass(t.Context())
+	_, err = pass(t.Context(), l)
 	require.NoError(t, err)
 	return l, src
+}
+
+func pass(ctx context.Context, l *loop.Loop) (loop.Result, error) {
+	r, err := l.Read(ctx)
+	if err != nil {
+		return r, err
+	}
+	return l.Decide(ctx, r), nil
 }
 
 func TestASourceThatHangs(t *testing.T) {
@@ -52,7 +60,7 @@ func TestASourceThatHangs(t *testing.T) {
 				})
 				ctx, cancel := context.WithTimeout(t.Context(), tc.deadline)
 				defer cancel()
-				r, err := l.Pass(ctx)
+				r, err := pass(ctx, l)
 				require.NoError(t, err)
 				require.Equal(t, tc.want, r.ReadDuration)
 				require.Equal(t, decision.Held, r.Decisions[0].Reason)
@@ -65,7 +73,7 @@ func TestShutdownStartsNoHold(t *testing.T) {
 	l, _ := idle(t, nil)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := l.Pass(ctx)
+	_, err := pass(ctx, l)
 	require.ErrorIs(t, err, context.Canceled)
 	require.Equal(t, decision.Idle, l.Previous[0].Reason)
 }
@@ -87,7 +95,7 @@ func TestOnlyNewsIsLogged(t *testing.T) {
 		out.Reset()
 		step.change()
 		for range 3 {
-			_, err := l.Pass(t.Context())
+			_, err := pass(t.Context(), l)
 			require.NoError(t, err)
 		}
 		var got []string
