@@ -29,6 +29,8 @@ linters:
     presets:
       - std-error-handling
     rules:
+      - path: decision/engine\.go
+        text: stutters
       # Tests start the servers that they find and write their own fixtures.
       - path: (_test\.go|internal/testutil/)
         linters: [gosec]

@@ -66,11 +66,11 @@ func TestStoredSnapshot(t *testing.T) {
 			CommitmentDollarsPerHour: 10, Usage: &capacity.Usage{UtilizationPercent: 0.5, RemainingDollarsPerHour: 9.95},
 		}},
 		ReservedInstances: []capacity.ReservedInstance{{
-			ID: "ri-1", Account: account, InstanceType: "c5.xlarge", Region: region, Zone: zone, Count: 5, CountIsLowerBound: true,
+			ID: "ri-1", Account: account, InstanceType: "c5.xlarge", Region: region, Zone: zone, Count: 5, CountIsLowerBound: true, FamilyCount: 9,
 			Platform: capacity.UnknownPlatform, Tenancy: capacity.DefaultTenancy, End: end,
 		}},
 		Running:       []capacity.InstanceCount{{Account: account, InstanceType: "c5.xlarge", Zone: zone, Count: 2, Platform: capacity.Windows, Tenancy: capacity.DedicatedTenancy}},
-		RunningRegion: region, Warnings: []string{"a doubt"},
+		RunningRegion: region, RunningIncomplete: true, Warnings: []string{"a doubt"},
 	}, got)
 }
 

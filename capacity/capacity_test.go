@@ -26,7 +26,7 @@ func TestRegionOf(t *testing.T) {
 	for zone, want := range map[string]string{
 		"us-west-2a": "us-west-2", "us-west-2": "us-west-2", "us-gov-west-1b": "us-gov-west-1", "eusc-de-east-1a": "eusc-de-east-1",
 		"us-west-2-lax-1a": "us-west-2", "us-east-1-wl1-bos-wlz-1": "us-east-1", "ap-southeast-10a": "ap-southeast-10",
-		"": "", "usw2-az1": "", "US-WEST-2": "", "us-west2": "", "west-2": "", "us-west-2ab": "", "us-west-2 ": "", "all": "", "2": "",
+		"": "", "usw2-az1": "", "US-WEST-2": "", "us-west2": "", "west-2": "", "us-west-2ab": "", "us-west 2": "", "all": "", "2": "",
 	} {
 		if got := capacity.RegionOf(zone); got != want {
 			t.Errorf("RegionOf(%q) = %q, want %q", zone, got, want)

@@ -20,6 +20,9 @@ type Snapshot struct {
 	// RunningRegion, if set, is the only region that Running covers. What runs
 	// in any other is not known.
 	RunningRegion string
+	// RunningIncomplete says that instances are reported but could not all be
+	// read. An empty, undated Running otherwise means that none are reported at all.
+	RunningIncomplete bool
 	// Warnings are the source's doubts, each a sentence that says what to do.
 	Warnings []string
 }
@@ -79,8 +82,11 @@ type ReservedInstance struct {
 	// CountIsLowerBound says that more may be owned. With a Count of zero, it is
 	// not known whether any is.
 	CountIsLowerBound bool
-	Platform          Platform
-	Tenancy           Tenancy
+	// FamilyCount goes with a lower bound: how many RIs the account owns in this
+	// family and region together, or zero if that is not known either.
+	FamilyCount int
+	Platform    Platform
+	Tenancy     Tenancy
 	// End is zero if not reported.
 	End time.Time
 }

@@ -88,6 +88,9 @@ func (r ReservedInstance) Validate() error {
 	if err := validateInstances(r.InstanceType, r.Platform, r.Tenancy, r.Count); err != nil {
 		return err
 	}
+	if r.FamilyCount < 0 || r.FamilyCount > maxCount {
+		return fmt.Errorf("family count %d is not between 0 and %d", r.FamilyCount, maxCount)
+	}
 	if r.Count == 0 && !r.CountIsLowerBound {
 		return errors.New("count is 0; give the number of instances bought")
 	}

@@ -12,7 +12,7 @@ import (
 
 // DecisionEngine turns snapshots into decisions. It never changes once made,
 // and is safe for concurrent use.
-type DecisionEngine struct{ cfg Config } //nolint:revive // The name is part of the published design.
+type DecisionEngine struct{ cfg Config }
 
 // NewDecisionEngine validates cfg, reporting every fault at once, and fills nothing in.
 func NewDecisionEngine(cfg Config) (*DecisionEngine, error) {
@@ -57,6 +57,9 @@ func NewDecisionEngine(cfg Config) (*DecisionEngine, error) {
 //  5. It did not exist, and the rule has held for less than CreateDelay: [Waiting].
 //  6. Otherwise: [Idle].
 func (e *DecisionEngine) Decide(s capacity.Snapshot, previous []OverlayDecision, now time.Time) []OverlayDecision {
+	if e == nil {
+		return nil
+	}
 	p := &pass{Config: e.cfg, snapshot: s, now: now.UTC(), listed: map[string]*candidate{}, ended: map[string]bool{}}
 	p.listPlans()
 	p.listReserved()

@@ -23,6 +23,9 @@ func (p *pass) runningDoubt() string {
 	if only := p.snapshot.RunningRegion; only != "" && only != p.Region {
 		return fmt.Sprintf("running instances are listed for %q only; give the source and the engine the same region", only)
 	}
+	if p.snapshot.RunningIncomplete {
+		return "the list of running instances is incomplete, so the RIs may be in use; see the source's warnings, since assumeReservedInstancesIdle does not apply"
+	}
 	if p.snapshot.AsOf.Running.IsZero() && len(p.snapshot.Running) == 0 {
 		if p.AssumeReservedInstancesIdle {
 			return ""

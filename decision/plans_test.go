@@ -146,6 +146,11 @@ func TestWhatCounts(t *testing.T) {
 			tweak: func(c *decision.Config) { c.AssumeReservedInstancesIdle = true },
 			more:  facts{fake.Running(1, "r5.large", west+"a"), func(s *capacity.Snapshot) { s.AsOf.Running = time.Time{} }}, want: noRIs,
 		},
+		"nor is one that was lost": {
+			tweak: func(c *decision.Config) { c.AssumeReservedInstancesIdle = true },
+			more:  facts{func(s *capacity.Snapshot) { s.AsOf.Running, s.RunningIncomplete = time.Time{}, true }}, want: noRIs, message: "incomplete",
+		},
+		"a malformed RI":                      {more: facts{lastRI(func(r *capacity.ReservedInstance) { r.Count = -1 })}, want: noRIs},
 		"malformed instances of the family":   {more: facts{fake.Running(-1, "c5.large", west+"a")}, want: noRIs, message: "malformed"},
 		"malformed instances of another":      {more: facts{fake.Running(-1, "r5.large", west+"a")}, want: all},
 		"instances of no known type":          {more: facts{fake.Running(1, "", west+"a")}, want: noRIs},

@@ -67,15 +67,18 @@ func reservedSubjects(pool billing.Key, ri *capacity.ReservedInstance) []subject
 	return subjects
 }
 
-// liveReserved returns the RIs that count. Leaving out a malformed one, or the
-// larger of two copies, can only make less look idle.
+// liveReserved returns the RIs that count. Taking a malformed one as "at least
+// none", or the smaller of two copies, can only make less look idle.
 func (p *pass) liveReserved() []capacity.ReservedInstance {
 	var live []capacity.ReservedInstance
 	index := make(map[string]int, len(p.snapshot.ReservedInstances))
 	for _, ri := range p.snapshot.ReservedInstances {
-		if ri.Region != p.Region || !p.counts(ri.Account) || ri.Validate() != nil ||
-			!p.enabled(capacity.ReservedInstances, capacity.FamilyOf(ri.InstanceType)) {
+		family := capacity.FamilyOf(ri.InstanceType)
+		if ri.Region != p.Region || family == "" || !p.counts(ri.Account) || !p.enabled(capacity.ReservedInstances, family) {
 			continue
+		}
+		if ri.Validate() != nil {
+			ri = capacity.ReservedInstance{ID: ri.ID, InstanceType: ri.InstanceType, Region: ri.Region, CountIsLowerBound: true}
 		}
 		i, repeated := index[ri.ID]
 		switch {
@@ -198,7 +201,7 @@ func (p *pass) judgeReserved(s subject, h *holding) *candidate {
 			c.Message = idle + ", as assumeReservedInstancesIdle takes them to be unused"
 		}
 	case slices.ContainsFunc(h.members, func(ri *capacity.ReservedInstance) bool { return ri.Count == 0 }):
-		c.doubt = "it is not known whether these RIs are in this region; see the source's warnings, or supply an RI inventory"
+		c.doubt = "it is not known how many of these RIs are in this region; see the source's warnings, or supply an RI inventory"
 	default:
 		c.Message = whyFull(h, t, unit, threshold)
 	}

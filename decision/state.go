@@ -33,6 +33,10 @@ func (p *pass) settle(c *candidate, prev OverlayDecision) OverlayDecision {
 // settleUnlisted applies the state table to an overlay that exists although the
 // snapshot lists no live commitment for it.
 func (p *pass) settleUnlisted(prev OverlayDecision) OverlayDecision {
+	// A host that stores only part of a decision may have dropped the kind.
+	if i := slices.IndexFunc(kinds, func(kind capacity.Kind) bool { return strings.HasPrefix(prev.Name, p.stem(kind)) }); i >= 0 && prev.Kind == "" {
+		prev.Kind = kinds[i]
+	}
 	subject, region := subjectOf(prev)
 	d := p.describe(subject)
 	d.Name, d.Requirements = prev.Name, cloneRequirements(prev.Requirements)

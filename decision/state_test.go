@@ -134,6 +134,14 @@ func TestHoldEndsWithTheCommitment(t *testing.T) {
 	same(t, map[string]string{"compute-sp-global": "delete Gone"}, outcomes(engine.Decide(capacity.Snapshot{}, held, noon.Add(2*time.Minute))))
 }
 
+func TestAPreviousDecisionWithNoKindIsHeld(t *testing.T) {
+	engine := newEngine(t)
+	previous := engine.Decide(snapshotAt(noon, fake.EC2InstancePlan("m5", west, 0, 1)), nil, noon)
+	previous[0].Kind = ""
+	same(t, map[string]string{"ec2-sp-m5": "keep Held"}, outcomes(engine.Decide(capacity.Snapshot{}, previous, noon)))
+	require.Empty(t, (*decision.DecisionEngine)(nil).Decide(capacity.Snapshot{}, previous, noon))
+}
+
 func TestAnOverlayEditedToRepriceSpotIsNotHeld(t *testing.T) {
 	engine := newEngine(t)
 	previous := engine.Decide(snapshotAt(noon, fake.ComputePlan(0, 1)), nil, noon)

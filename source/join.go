@@ -3,17 +3,12 @@ package source
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/karve/karve/capacity"
+	"github.com/karve/karve/internal/warning"
 )
-
-// ReservedInstancesWarning starts a warning that is only about a source's list
-// of RIs. [WithReservedInstances] drops such warnings along with that list.
-const ReservedInstancesWarning = "Reserved Instances: "
 
 // WithReservedInstances returns a source with the RIs of the inventories and
 // everything else of base. Use it to give Lumina the quantities that it lacks,
@@ -42,9 +37,7 @@ func WithReservedInstances(base CapacitySource, inventories ...CapacitySource) C
 		if err := ctx.Err(); err != nil {
 			return capacity.Snapshot{}, fmt.Errorf("reading the RI inventory: %w", err)
 		}
-		s.Warnings = append(slices.DeleteFunc(slices.Clone(s.Warnings), func(w string) bool {
-			return strings.HasPrefix(w, ReservedInstancesWarning)
-		}), exact.Warnings...)
+		s.Warnings = append(slices.DeleteFunc(slices.Clone(s.Warnings), warning.IsAboutRIs), exact.Warnings...)
 		if !s.AsOf.ReservedInstances.IsZero() && !exact.AsOf.ReservedInstances.IsZero() {
 			s.Warnings = append(s.Warnings, outOfDate(s.ReservedInstances, exact.ReservedInstances, s.AsOf.ReservedInstances)...)
 		}
@@ -74,59 +67,12 @@ func readInventories(ctx context.Context, inventories []CapacitySource) capacity
 				dates = append(dates, time.Time{})
 			}
 		}
-		for _, warning := range s.Warnings {
-			if !slices.Contains(all.Warnings, warning) {
-				all.Warnings = append(all.Warnings, warning)
+		for _, text := range s.Warnings {
+			if !slices.Contains(all.Warnings, text) {
+				all.Warnings = append(all.Warnings, text)
 			}
 		}
 	}
 	all.AsOf.ReservedInstances = slices.MinFunc(dates, time.Time.Compare)
 	return all
-}
-
-// outOfDate compares the RIs that a source saw at a time with an inventory's.
-func outOfDate(seen, inventory []capacity.ReservedInstance, at time.Time) []string {
-	type tally struct {
-		seen, listed int
-		atLeast      bool
-	}
-	tallies := map[string]tally{}
-	name := func(ri capacity.ReservedInstance) string {
-		return ri.InstanceType + " in " + max(ri.Zone, ri.Region)
-	}
-	// Lumina lists one region only, so its silence about another says nothing.
-	listedRegions, seenRegions := map[string]bool{}, map[string]bool{}
-	for _, ri := range inventory {
-		listedRegions[ri.Region] = true
-	}
-	for _, ri := range seen {
-		if len(inventory) == 0 || listedRegions[ri.Region] {
-			t := tallies[name(ri)]
-			t.seen, t.atLeast = t.seen+ri.Count, t.atLeast || ri.CountIsLowerBound
-			tallies[name(ri)], seenRegions[ri.Region] = t, true
-		}
-	}
-	for _, ri := range inventory {
-		if (len(seen) == 0 || seenRegions[ri.Region]) && (ri.End.IsZero() || ri.End.After(at)) {
-			t := tallies[name(ri)]
-			t.listed += ri.Count
-			tallies[name(ri)] = t
-		}
-	}
-	var differences []string
-	for _, key := range slices.Sorted(maps.Keys(tallies)) {
-		if t := tallies[key]; t.atLeast && t.listed == 0 && t.seen > 0 {
-			differences = append(differences, key+" is seen but not listed")
-		} else if !t.atLeast && t.listed != t.seen {
-			differences = append(differences, fmt.Sprintf("%s has %d listed and %d seen", key, t.listed, t.seen))
-		}
-	}
-	if len(differences) == 0 {
-		return nil
-	}
-	const shown = 5
-	if more := len(differences) - shown; more > 0 {
-		differences = append(differences[:shown], fmt.Sprintf("%d more differ", more))
-	}
-	return []string{"the RI inventory may be out of date: " + strings.Join(differences, "; ") + ". Save it again, for every account"}
 }

@@ -8,6 +8,7 @@ package source
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/karve/karve/capacity"
 )
@@ -27,7 +28,12 @@ type CapacitySource interface {
 type Func func(ctx context.Context) (capacity.Snapshot, error)
 
 // Snapshot calls f.
-func (f Func) Snapshot(ctx context.Context) (capacity.Snapshot, error) { return f(ctx) }
+func (f Func) Snapshot(ctx context.Context) (capacity.Snapshot, error) {
+	if f == nil {
+		return capacity.Snapshot{}, fmt.Errorf("%w: the function is nil", ErrMisconfigured)
+	}
+	return f(ctx)
+}
 
 // The errors that callers act on, for [errors.Is].
 var (

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/karve/karve/capacity"
+	"github.com/karve/karve/internal/warning"
 	"github.com/karve/karve/source"
 	"github.com/karve/karve/source/fake"
 )
@@ -40,6 +41,10 @@ func TestWithReservedInstances(t *testing.T) {
 	five := fake.Reserved(5, "c5.large", zone)
 	atLeast := lastRI(func(r *capacity.ReservedInstance) { r.CountIsLowerBound = true })
 	otherID := lastRI(func(r *capacity.ReservedInstance) { r.ID = "other" })
+	mixed := func(total int) []fake.Fact {
+		unsettled := lastRI(func(r *capacity.ReservedInstance) { r.CountIsLowerBound, r.FamilyCount = true, total })
+		return []fake.Fact{fake.Reserved(1, "c5.large", zone), unsettled, fake.Reserved(1, "c5.xlarge", zone), unsettled}
+	}
 	failing := fake.New()
 	failing.Fail(errors.New("disk on fire"))
 
@@ -50,21 +55,23 @@ func TestWithReservedInstances(t *testing.T) {
 		count   int
 		warning string
 	}{
-		"they agree":                {[]fake.Fact{five}, sources{fake.New(five)}, 5, ""},
-		"a lower bound":             {[]fake.Fact{fake.Reserved(1, "c5.large", zone), atLeast}, sources{fake.New(five)}, 5, ""},
-		"two accounts":              {[]fake.Fact{five, five}, sources{fake.New(five), fake.New(five, otherID)}, 10, ""},
-		"one file twice":            {[]fake.Fact{five}, sources{fake.New(five), fake.New(five)}, 5, ""},
-		"another region is unseen":  {[]fake.Fact{fake.Reserved(1, "m5.large", "us-east-1")}, sources{fake.New(five)}, 5, ""},
-		"an ended RI is not missed": {[]fake.Fact{five}, sources{fake.New(five, fake.Reserved(1, "m5.large", west), lastRI(func(r *capacity.ReservedInstance) { r.End = time.Unix(1, 0) }))}, 6, ""},
-		"bought since":              {[]fake.Fact{five, fake.Reserved(1, "m5.large", west), atLeast}, sources{fake.New(five)}, 5, "m5.large in us-west-2 is seen but not listed"},
-		"sold since":                {nil, sources{fake.New(five)}, 5, "c5.large in us-west-2a has 5 listed and 0 seen"},
-		"two files disagree":        {[]fake.Fact{five}, sources{fake.New(five), fake.New(fake.Reserved(6, "c5.large", zone))}, -1, `disagree about "ri-1"`},
-		"one file fails":            {[]fake.Fact{five}, sources{fake.New(five), failing}, -1, "disk on fire"},
+		"they agree":                 {[]fake.Fact{five}, sources{fake.New(five)}, 5, ""},
+		"a lower bound":              {[]fake.Fact{fake.Reserved(1, "c5.large", zone), atLeast}, sources{fake.New(five)}, 5, ""},
+		"two accounts":               {[]fake.Fact{five, five}, sources{fake.New(five), fake.New(five, otherID)}, 10, ""},
+		"one file twice":             {[]fake.Fact{five}, sources{fake.New(five), fake.New(five)}, 5, ""},
+		"another region is unseen":   {[]fake.Fact{fake.Reserved(1, "m5.large", "us-east-1")}, sources{fake.New(five)}, 5, ""},
+		"an ended RI is not missed":  {[]fake.Fact{five}, sources{fake.New(five, fake.Reserved(1, "m5.large", west), lastRI(func(r *capacity.ReservedInstance) { r.End = time.Unix(1, 0) }))}, 6, ""},
+		"bought since":               {[]fake.Fact{five, fake.Reserved(1, "m5.large", west), atLeast}, sources{fake.New(five)}, 5, "m5.large in us-west-2 is seen but not listed"},
+		"the family's count agrees":  {mixed(10), sources{fake.New(five, fake.Reserved(5, "c5.xlarge", zone))}, 10, ""},
+		"the family's count differs": {mixed(9), sources{fake.New(five, fake.Reserved(5, "c5.xlarge", zone))}, 10, "the c5 family in us-west-2 has 10 listed and 9 seen"},
+		"sold since":                 {nil, sources{fake.New(five)}, 5, "c5.large in us-west-2a has 5 listed and 0 seen"},
+		"two files disagree":         {[]fake.Fact{five}, sources{fake.New(five), fake.New(fake.Reserved(6, "c5.large", zone))}, -1, `disagree about "ri-1"`},
+		"one file fails":             {[]fake.Fact{five}, sources{fake.New(five), failing}, -1, "disk on fire"},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			base := fake.New(append(test.seen, fake.ComputePlan(50, 1), fake.Running(1, "c5.large", zone), func(s *capacity.Snapshot) {
-				s.Warnings = []string{source.ReservedInstancesWarning + "the quantities are unknown", "about plans"}
+				s.Warnings = []string{warning.AboutRIs + "the quantities are unknown", "about plans"}
 			})...)
 			s, err := source.WithReservedInstances(base, test.inventories...).Snapshot(t.Context())
 			require.NoError(t, err)
@@ -101,6 +108,8 @@ func TestWithReservedInstancesFailsWithItsBase(t *testing.T) {
 	require.ErrorIs(t, err, source.ErrUnavailable)
 	require.Zero(t, s)
 
+	_, err = source.Func(nil).Snapshot(t.Context())
+	require.ErrorIs(t, err, source.ErrMisconfigured)
 	_, err = source.WithReservedInstances(nil, fake.New()).Snapshot(t.Context())
 	require.ErrorIs(t, err, source.ErrMisconfigured)
 }

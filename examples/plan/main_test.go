@@ -140,6 +140,8 @@ func TestErrors(t *testing.T) {
 		"two parts joined by =":     {"-label", "region"},
 		"need -metrics or":          {"-label", "region=r"},
 		"to tell what is running":   {"-reserved-instances", "a.json"},
+		"name each one's account":   {"-file", "a", "-reserved-instances", "b", "-reserved-instances", "c", "-config", save(t, "overlayManagement: {region: us-west-2, onlyAccount: 111111111111}")},
+		"start it with http":        {"-region", "us-west-2", "-metrics", "u:secret@127.0.0.1:1/metrics"},
 		"no such file":              {"-config", "missing.yaml"},
 		"utilizationThreshold":      {"-config", save(t, "overlayManagement: {utilisationThreshold: 90}")},
 		"input.yaml":                {"-region", "us-west-2", "-file", save(t, "savingsPlans: [{kind: \"\\e[2J\"}]")},

@@ -106,6 +106,7 @@ func (r *snapshotReader) readReserved(list *yamldoc.Value) {
 			optional("zone", &ri.Zone, yamldoc.Lower),
 			required("count", &ri.Count, yamldoc.Int),
 			optional("countIsLowerBound", &ri.CountIsLowerBound, yamldoc.Bool),
+			optional("familyCount", &ri.FamilyCount, yamldoc.Int),
 			optional("platform", &ri.Platform, spelling.Platform),
 			optional("tenancy", &ri.Tenancy, spelling.Tenancy),
 			optional("end", &ri.End, parseEnd),

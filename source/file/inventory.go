@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/karve/karve/capacity"
 	"github.com/karve/karve/internal/spelling"
+	"github.com/karve/karve/internal/warning"
 	"github.com/karve/karve/internal/yamldoc"
-	"github.com/karve/karve/source"
 )
 
 const (
@@ -46,7 +45,7 @@ func parseInventory(data []byte, now time.Time, o owner) (capacity.Snapshot, err
 	return capacity.Snapshot{
 		AsOf:              capacity.AsOf{ReservedInstances: s.AsOf.ReservedInstances},
 		ReservedInstances: s.ReservedInstances,
-		Warnings:          slices.DeleteFunc(s.Warnings, func(w string) bool { return !strings.HasPrefix(w, source.ReservedInstancesWarning) }),
+		Warnings:          slices.DeleteFunc(s.Warnings, func(w string) bool { return !warning.IsAboutRIs(w) }),
 	}, nil
 }
 

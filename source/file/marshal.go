@@ -36,6 +36,9 @@ func Marshal(s capacity.Snapshot) ([]byte, error) {
 		w.WriteString(",\n  \"runningRegion\": ")
 		w.value(s.RunningRegion)
 	}
+	if s.RunningIncomplete {
+		w.WriteString(",\n  \"runningIncomplete\": true")
+	}
 	writeList(w, "warnings", false, s.Warnings, func(warning string) { w.value(warning) })
 	w.WriteString("\n}\n")
 	if w.err != nil {
@@ -123,10 +126,11 @@ func (w *writer) reserved(ri capacity.ReservedInstance) {
 		Zone         string            `json:"zone,omitzero"`
 		Count        int               `json:"count"`
 		IsLowerBound bool              `json:"countIsLowerBound,omitzero"`
+		FamilyCount  int               `json:"familyCount,omitzero"`
 		Platform     capacity.Platform `json:"platform,omitzero"`
 		Tenancy      capacity.Tenancy  `json:"tenancy,omitzero"`
 		End          time.Time         `json:"end,omitzero"`
-	}{ri.ID, w.account(ri.Account), ri.InstanceType, ri.Region, ri.Zone, ri.Count, ri.CountIsLowerBound, ri.Platform, ri.Tenancy, ri.End.UTC()})
+	}{ri.ID, w.account(ri.Account), ri.InstanceType, ri.Region, ri.Zone, ri.Count, ri.CountIsLowerBound, ri.FamilyCount, ri.Platform, ri.Tenancy, ri.End.UTC()})
 }
 
 func (w *writer) running(c capacity.InstanceCount) {

@@ -33,9 +33,10 @@ func drawSnapshot(t *rapid.T) capacity.Snapshot {
 	tenancy := func() capacity.Tenancy { return capacity.Tenancy(pick("", "default", "dedicated", "host")) }
 
 	s := capacity.Snapshot{
-		AsOf:          capacity.AsOf{SavingsPlans: date(), Utilization: date(), ReservedInstances: date(), Running: date()},
-		RunningRegion: rapid.SampledFrom([]string{"", "us-west-2"}).Draw(t, "runningRegion"),
-		Warnings:      rapid.SliceOfN(rapid.String(), 0, 2).Draw(t, "warnings"),
+		AsOf:              capacity.AsOf{SavingsPlans: date(), Utilization: date(), ReservedInstances: date(), Running: date()},
+		RunningRegion:     rapid.SampledFrom([]string{"", "us-west-2"}).Draw(t, "runningRegion"),
+		RunningIncomplete: rapid.Bool().Draw(t, "runningIncomplete"),
+		Warnings:          rapid.SliceOfN(rapid.String(), 0, 2).Draw(t, "warnings"),
 	}
 	for i := range upTo(2) {
 		p := capacity.SavingsPlan{ID: id(i), Kind: capacity.ComputeSavingsPlan, Account: account(), End: date(), CommitmentDollarsPerHour: number(0)}

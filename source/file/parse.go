@@ -66,6 +66,7 @@ func readSnapshot(root *yamldoc.Value, now time.Time, fallback owner) (capacity.
 		list("reservedInstances", r.readReserved),
 		list("running", r.readRunning),
 		optional("runningRegion", &r.RunningRegion, parseRegion),
+		optional("runningIncomplete", &r.RunningIncomplete, yamldoc.Bool),
 		yamldoc.Optional("warnings", yamldoc.Scalars(&r.Warnings, `"a sentence"`, yamldoc.Verbatim)),
 		yamldoc.Optional("asOf", func(v *yamldoc.Value) {
 			if datedByPart = v.IsMapping(); datedByPart {

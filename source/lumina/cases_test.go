@@ -85,7 +85,11 @@ func sampleCases(t *testing.T) map[string]luminaCase {
 		"SageMaker and Database": {targets: of("k-sagemaker-database"), check: func(t *testing.T, s capacity.Snapshot) { require.Len(t, s.SavingsPlans, 1) }},
 		"a standby alone":        {targets: of("l-standby-replica"), want: noneOfBasic, warnings: []string{"exports no instances", "only a standby"}},
 		// 4 c5.2xlarge are idle, but the metrics would be the same if other RIs were.
-		"mixed RIs":           {targets: of("m-ri-mixed-sizes"), warnings: []string{"an RI inventory would settle it"}, check: counts(1, 1, 1)},
+		"mixed RIs": {targets: of("m-ri-mixed-sizes"), warnings: []string{"an RI inventory would settle it"}, check: counts(1, 1, 1)},
+		"mixed RIs, one sold since": {
+			targets: on(sample(t, "m-ri-mixed-sizes").set("ec2_reserved_instance_count", 8)), inventory: "testdata/m-ri-mixed-sizes.ri.json",
+			want: "ri-c5-2xlarge", warnings: []string{"the c5 family in us-west-2 has 9 listed and 8 seen"},
+		},
 		"mixed RIs, settled":  {targets: of("m-ri-mixed-sizes"), inventory: "testdata/m-ri-mixed-sizes.ri.json", want: "ri-c5-2xlarge"},
 		"a listing has never": {targets: of("o-ec2-fetch-failed"), want: "?compute", warnings: []string{"never listed the instances of account 222222222222 in us-west-2"}},
 		// The Compute plan is in truth used up, but nothing in the metrics shows it.
@@ -105,6 +109,11 @@ func copyCases(t *testing.T) map[string]luminaCase {
 	even := two.set("savings_plan_hourly_commitment", 1).set("savings_plan_utilization_percent", 100).set("savings_plan_remaining_capacity", 0)
 	idleIn := func(plan string) text {
 		return even.set("savings_plan_utilization_percent"+plan, 0).set("savings_plan_remaining_capacity"+plan, 1)
+	}
+	// eastern sees none of basic's instances, so the EC2 Instance plans look unused to it.
+	eastern := func(computePercent float64) text {
+		return basic.drop("ec2_|lumina_data.*reserved").edit(`^(lumina_data.*)us-west-2`, "${1}us-east-1").
+			set("savings_plan_utilization_percent", 0).set("savings_plan_remaining_capacity", 2.13).set("savings_plan_utilization_percent.*compute", computePercent)
 	}
 	oneAccount := failed.drop(`.*222222222222`)
 	bothAccounts := failed.set("lumina_data_last_success", 1).edit(`^(lumina_data_freshness_seconds.*222222222222.*)reserved_instances(.*)$`, "$0\n${1}ec2_instances$2").
@@ -133,6 +142,13 @@ func copyCases(t *testing.T) map[string]luminaCase {
 		},
 		"one of them exports no instances": {
 			targets: on(twoRunning, full.edit("111111111111", "222222222222").drop("ec2_")), want: "?ri-c5-xlarge", warnings: []string{"instances of account 222222222222 in us-west-2 are missing"},
+		},
+
+		"a Lumina in each region":    {targets: on(basic.aged("ec2_instances", 200), eastern(0)), want: allOfBasic},
+		"which fill a plan together": {targets: on(basic, eastern(40)), want: "c6i ri-c5-xlarge"},
+		"only the standby of another": {
+			targets: on(oneAccount, sample(t, "l-standby-replica").edit("111111111111", "222222222222").drop("savings_plan")), want: "?compute ?ri-c5-xlarge",
+			warnings: []string{"never listed the instances of account 222222222222"},
 		},
 
 		"exported region":         {targets: on(basic), labels: []labels{{"region": east}}, want: allOfBasic},
@@ -182,21 +198,25 @@ func faultCases(t *testing.T) map[string]luminaCase {
 		"v0.0.1":        {targets: on(basic.edit(`account_name="\w*",`, "").aged("", float64(time.Now().Unix()))), want: allOfBasic},
 		"v0.0.1 is old": {targets: on(basic.aged("", float64(time.Now().Unix()-4*3600))), want: noneOfBasic},
 
-		"a plan has ended":            {targets: on(basic.set(`savings_plan_remaining_hours.*compute`, 0)), want: "c6i ri-c5-xlarge"},
-		"it ended since the fetch":    {targets: on(basic.set(`savings_plan_remaining_hours.*compute`, 1).aged("savings", 3000)), want: "c6i ri-c5-xlarge"},
-		"it has an hour to go":        {targets: on(basic.set(`savings_plan_remaining_hours.*compute`, 1)), want: allOfBasic},
-		"utilization is infinite":     {targets: on(basic.set(`savings_plan_utilization_percent.*compute`, math.Inf(-1))), want: "?compute c6i ri-c5-xlarge", warnings: []string{"no usable utilization"}},
-		"no remaining capacity":       {targets: on(basic.drop(`savings_plan_remaining_capacity.*00003`)), want: "compute ?c6i ri-c5-xlarge", warnings: []string{"no usable utilization"}},
-		"no commitment series":        {targets: on(basic.drop(`savings_plan_hourly`)), want: "compute ri-c5-xlarge", warnings: []string{"no usable type, family"}},
-		"a plan with no type":         {targets: on(basic.edit(`,type="compute"`, "")), want: "?c6i ?m5 ri-c5-xlarge", warnings: []string{"no usable type, family"}},
-		"an RI with no type":          {targets: on(basic.edit(`^(ec2_reserved_instance\{.*)instance_type="[^"]*",`, "$1")), want: "compute c6i", warnings: []string{"lack a usable value"}},
-		"an infinite RI":              {targets: on(basic.set(`ec2_reserved_instance\{`, math.Inf(1))), want: "compute c6i", warnings: []string{"lack a usable value"}},
-		"an infinite count":           {targets: on(basic.set(`ec2_reserved_instance_count`, math.Inf(1))), want: "compute c6i", warnings: []string{"would settle it"}},
-		"the word regional":           {targets: on(sample(t, "c-regional-size-flex").edit(`availability_zone=""`, `availability_zone="regional"`)), want: "ri-c5-other-sizes ri-c5-xlarge ri-r5-other-sizes"},
-		"the rest goes to the small":  {targets: on(mixed.edit(`^(ec2_reserved_instance\{.*availability_zone=)"[^"]*"`, `$1""`).drop(`ec2_instance.*2xlarge`).set("ec2_instance_count", 3)), want: "ri-c5-2xlarge ri-c5-large ri-c5-other-sizes ri-c5-xlarge", warnings: []string{"would settle it"}, check: counts(1, 7, 1)},
-		"one each settles it":         {targets: on(mixed.set("ec2_reserved_instance_count", 3)), check: counts(1, 1, 1)},
-		"the same in two regions":     {targets: on(regionalOnly), opts: lumina.Options{Region: east}, want: "compute" + unknownR5, warnings: []string{"set ReservedInstancesRegion"}},
-		"and an option says where":    {targets: on(regionalOnly), opts: lumina.Options{Region: east, ReservedInstancesRegion: west}, want: "compute", warnings: []string{"RIs under us-east-1 too"}, check: counts(2)},
+		"a plan has ended":           {targets: on(basic.set(`savings_plan_remaining_hours.*compute`, 0)), want: "c6i ri-c5-xlarge", warnings: []string{"has ended but"}},
+		"it ended since the fetch":   {targets: on(basic.set(`savings_plan_remaining_hours.*compute`, 1).aged("savings", 3000)), want: "c6i ri-c5-xlarge"},
+		"it has an hour to go":       {targets: on(basic.set(`savings_plan_remaining_hours.*compute`, 1)), want: allOfBasic},
+		"utilization is infinite":    {targets: on(basic.set(`savings_plan_utilization_percent.*compute`, math.Inf(-1))), want: "?compute c6i ri-c5-xlarge", warnings: []string{"no usable utilization"}},
+		"no remaining capacity":      {targets: on(basic.drop(`savings_plan_remaining_capacity.*00003`)), want: "compute ?c6i ri-c5-xlarge", warnings: []string{"no usable utilization"}},
+		"no commitment series":       {targets: on(basic.drop(`savings_plan_hourly`)), want: "compute ri-c5-xlarge", warnings: []string{"no usable type, family"}},
+		"a plan with no type":        {targets: on(basic.edit(`,type="compute"`, "")), want: "?c6i ?m5 ri-c5-xlarge", warnings: []string{"no usable type, family"}},
+		"an RI with no type":         {targets: on(basic.edit(`^(ec2_reserved_instance\{.*)instance_type="[^"]*",`, "$1")), want: "compute c6i", warnings: []string{"lack a usable value"}},
+		"an infinite RI":             {targets: on(basic.set(`ec2_reserved_instance\{`, math.Inf(1))), want: "compute c6i", warnings: []string{"lack a usable value"}},
+		"an infinite count":          {targets: on(basic.set(`ec2_reserved_instance_count`, math.Inf(1))), want: "compute c6i", warnings: []string{"would settle it"}},
+		"the word regional":          {targets: on(sample(t, "c-regional-size-flex").edit(`availability_zone=""`, `availability_zone="regional"`)), want: "ri-c5-other-sizes ri-c5-xlarge ri-r5-other-sizes"},
+		"the rest goes to the small": {targets: on(mixed.edit(`^(ec2_reserved_instance\{.*availability_zone=)"[^"]*"`, `$1""`).drop(`ec2_instance.*2xlarge`).set("ec2_instance_count", 3)), want: "ri-c5-2xlarge ri-c5-large ri-c5-other-sizes ri-c5-xlarge", warnings: []string{"would settle it"}, check: counts(1, 7, 1)},
+		"one each settles it":        {targets: on(mixed.set("ec2_reserved_instance_count", 3)), check: counts(1, 1, 1)},
+		"the same in two regions":    {targets: on(regionalOnly), opts: lumina.Options{Region: east}, want: "compute" + unknownR5, warnings: []string{"Options.DefaultRegion"}},
+		"and an option says where":   {targets: on(regionalOnly), opts: lumina.Options{Region: east, DefaultRegion: west}, want: "compute", warnings: []string{"RIs under us-east-1 too"}, check: counts(2)},
+		"a false copy that is older": {
+			targets: on(regionalOnly.set(`ec2_reserved_instance_count.*us-east-1`, 1).aged(`reserved_instances",region="us-east-1`, 4000)),
+			opts:    lumina.Options{Region: east}, want: "compute" + unknownR5, warnings: []string{"Options.DefaultRegion"},
+		},
 		"only the false copy is seen": {targets: on(sample(t, "e-multi-account-region").drop(`ec2_reserved.*region="us-west-2"`)), opts: lumina.Options{Region: east}, want: "compute", warnings: []string{"RIs under us-east-1 too"}},
 
 		"no cost series":          {targets: on(basic.drop("ec2_instance_hourly_cost")), want: allOfBasic, check: running(15)},

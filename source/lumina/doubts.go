@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/karve/karve/source"
+	"github.com/karve/karve/internal/warning"
 )
 
 // doubt is the text of a warning. A %s in it takes the things that it is about.
@@ -15,7 +15,7 @@ import (
 type doubt string
 
 const (
-	ri = source.ReservedInstancesWarning
+	ri = warning.AboutRIs
 
 	partialAnswer  doubt = "the store gave a partial answer, so what it concerns is unknown; check the store's own backends"
 	noAge          doubt = "Lumina gives no age for some data of account %s, so the time of the scrape stands in and stale data would go unnoticed; export lumina_data_freshness_seconds, and remove any colon from the account's name"
@@ -24,8 +24,9 @@ const (
 
 	noPlanSeries  doubt = "Lumina says nothing of Savings Plans, so they are unknown; check that it may list them"
 	lostPlans     doubt = "instances are paid for by Savings Plans, but none is listed, so plans are unknown; the metrics look half-written, so save them again"
-	noUsage       doubt = "Lumina reports no usable utilization for plan %s; check that its leader is scraped, not only a standby, and has finished starting"
-	unplacedPlan  doubt = "plan %s has no usable type, family, region or end, so it gets no overlay; keep Lumina's labels, and savings_plan_hourly_commitment, in the scrape"
+	endedPlan     doubt = "plan %s has ended but Lumina still charges instances to it, so other plans may look emptier than they are; this passes with Lumina's next hourly listing, or restart it"
+	noUsage       doubt = "Lumina reports no usable utilization or end for plan %s; check that its leader is scraped, not only a standby, and has finished starting"
+	unplacedPlan  doubt = "plan %s has no usable type, family or region, so it gets no overlay; keep Lumina's labels, and savings_plan_hourly_commitment, in the scrape"
 	partialFleet  doubt = "Lumina's installations watch different accounts or regions, and none sees all that uses plan %s, so it may look emptier than it is; let one installation watch the whole organization"
 	noInstances   doubt = "Lumina exports no instances, so it is not known whether RIs are in use; scrape its leader with disableInstanceMetrics off, or set assumeReservedInstancesIdle"
 	unlistedScope doubt = "the instances of account %s are missing from the metrics, wholly or in part, so it is not known whether RIs are in use; if this lasts, turn disableInstanceMetrics off and keep ec2_instance in the scrape"
@@ -35,14 +36,14 @@ const (
 	badRIs        doubt = ri + "some ec2_reserved_instance series lack a usable value, type or region, so RIs are unknown; keep Lumina's labels in the scrape, or supply an RI inventory"
 	lowerBound    doubt = ri + "Lumina does not give the quantities of %s, so only the fewest possible are claimed; an RI inventory would settle it"
 	foreignZone   doubt = ri + "Lumina lists its default region's RIs under %s too, and cannot see the true ones there; those copies are left out, and an RI inventory would give the true ones"
-	unknownRegion doubt = ri + "Lumina lists its default region's RIs under every region, and it is not known where those of account %s are; set ReservedInstancesRegion to its defaultRegion, or supply an RI inventory"
+	unknownRegion doubt = ri + "Lumina lists its default region's RIs under every region, and it is not known where those of account %s are; give its defaultRegion as Options.DefaultRegion, or supply an RI inventory"
 	scrapedZone   doubt = ri + "the scrape attaches its own availability_zone, so regional RIs cannot be told from zonal ones in %s; rename that target label, or supply an RI inventory"
 )
 
 var neverFetched = map[feed]doubt{
 	planFeed:     "Lumina has never listed the Savings Plans of account %s, so plans are unknown; mend its access, or name the account in IgnoreAccounts",
 	riFeed:       ri + "Lumina has never listed those of account %s, so they are unknown; mend its access, name the account in IgnoreAccounts, or supply an RI inventory",
-	instanceFeed: "Lumina has never listed the instances of account %s, so usage is unknown; mend its access, or name the account in IgnoreAccounts",
+	instanceFeed: "Lumina has never listed the instances of account %s, so usage is unknown; mend its access, scrape its leader, or name the account in IgnoreAccounts",
 }
 
 // doubts gathers what each doubt is about, so that it becomes one warning.

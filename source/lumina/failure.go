@@ -70,7 +70,7 @@ func newRedactor(address *url.URL, response *http.Response) redactor {
 	secrets := []string{address.User.String(), password, user, base64.StdEncoding.EncodeToString([]byte(user + ":" + password))}
 	for _, values := range address.Query() {
 		for _, value := range values {
-			secrets = append(secrets, value, url.QueryEscape(value))
+			secrets = append(secrets, value, url.QueryEscape(value), url.QueryEscape(url.QueryEscape(value)))
 		}
 	}
 	if response != nil && response.Request != nil {

@@ -92,6 +92,35 @@ func (v *view) readHealth() {
 		}
 		maps.Copy(v.health[f], undated)
 	}
+	v.noteUnlistedAccounts()
+}
+
+// noteUnlistedAccounts finds the accounts whose commitments are listed and whose
+// instances are not, although others' are. If only a standby speaks for one, its
+// instances have never been listed; otherwise there is no sign of failure.
+func (v *view) noteUnlistedAccounts() {
+	listed, leaders := map[string]bool{}, map[origin]bool{}
+	for s, copies := range v.health[instanceFeed] {
+		listed[s.account] = true
+		for o := range copies {
+			leaders[o] = true
+		}
+	}
+	if len(listed) == 0 || listed[""] {
+		return
+	}
+	for s, copies := range v.health[riFeed] {
+		if listed[s.account] || !v.counts(s) {
+			continue
+		}
+		if slices.ContainsFunc(slices.Collect(maps.Keys(copies)), func(o origin) bool { return leaders[o] }) {
+			v.doubts.add(noAge, scope{account: s.account}.String())
+			continue
+		}
+		for o := range copies {
+			v.health[instanceFeed].update(s, o, func(f *fetch) { f.failed = true })
+		}
+	}
 }
 
 func fetchTime(age *sample) (at time.Time, ok bool) {

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/karve/karve/capacity"
@@ -42,6 +43,10 @@ func New(address string, opts Options) (*Source, error) {
 	return &Source{s, display(u), store{s, u}.read}, nil
 }
 
+// looksLikeURL also matches a URL with a mistyped scheme, which may hold a
+// secret and so must not be reported as a missing file.
+var looksLikeURL = regexp.MustCompile(`://|^https?:|^[^/\\]*:[^\\]*@|\?\w+=`)
+
 // NewText returns a source that reads the text exposition: from a saved file,
 // or from the URL of Lumina's /metrics. Ages count back from the time of
 // reading, so a saved file reads as if it had just been saved.
@@ -53,7 +58,7 @@ func NewText(pathOrURL string, opts Options) (*Source, error) {
 	if pathOrURL == "" {
 		return nil, misconfigured("the path or URL of Lumina's metrics is empty")
 	}
-	if !strings.Contains(pathOrURL, "://") {
+	if !looksLikeURL.MatchString(pathOrURL) {
 		return &Source{s, pathOrURL, func(ctx context.Context) (*reading, error) { return s.readFile(ctx, pathOrURL) }}, nil
 	}
 	u, err := parseAddress(pathOrURL)

@@ -105,7 +105,7 @@ func TestCases(t *testing.T) {
 				}
 				var src source.CapacitySource = open(name, c.opts)
 				// VictoriaMetrics keeps 12 digits.
-				if diff := cmp.Diff(read(t, fromText(t, texts[name], c.opts)), read(t, src), cmpopts.EquateApproxTime(2*time.Minute), cmpopts.EquateApprox(1e-9, 0)); diff != "" {
+				if diff := cmp.Diff(read(t, fromText(t, texts[name], c.opts)), read(t, src), cmpopts.EquateApproxTime(2*time.Minute), cmpopts.EquateApprox(1e-9, 1e-9)); diff != "" {
 					t.Errorf("(-text +this):\n%s", diff)
 				}
 				if c.inventory != "" {

@@ -47,9 +47,9 @@ type Options struct {
 	// OnlyRegionAges lets failed or old listings outside Region pass. Compute
 	// Savings Plans then look emptier than they are while one lasts.
 	OnlyRegionAges bool
-	// ReservedInstancesRegion is Lumina's defaultRegion. Lumina lists that
+	// DefaultRegion is Lumina's setting of that name. Lumina lists that
 	// region's RIs under every region, and this says which copy is true.
-	ReservedInstancesRegion string
+	DefaultRegion string
 }
 
 // settings are validated options with their defaults filled in.
@@ -96,7 +96,7 @@ func (o Options) faults() []error {
 	if o.Timeout < 0 {
 		fault("the timeout, %v, is negative", o.Timeout)
 	}
-	for _, region := range []string{o.Region, o.ReservedInstancesRegion} {
+	for _, region := range []string{o.Region, o.DefaultRegion} {
 		if capacity.RegionOf(region) != region {
 			fault("%q is not a region such as us-west-2", region)
 		}

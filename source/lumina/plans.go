@@ -16,6 +16,8 @@ type plan struct {
 	capacity.SavingsPlan
 	typeLabel string
 	reports   map[origin]report
+	// garbled says that its end is not a number, so it may have ended.
+	garbled bool
 }
 
 // report holds a plan's figures by metric.
@@ -68,6 +70,9 @@ func (v *view) readPlans(s *capacity.Snapshot) {
 		s.AsOf.Utilization = at
 	}
 	for _, p := range plans {
+		if p.Usage != nil && p.Usage.UtilizationPercent > 0 && !p.End.IsZero() && !p.End.After(v.sampled) {
+			v.doubts.add(endedPlan, p.ID)
+		}
 		s.SavingsPlans = append(s.SavingsPlans, p.SavingsPlan)
 	}
 }
@@ -141,8 +146,8 @@ func (v *view) settleInventory(p *plan) bool {
 			continue
 		}
 		if math.IsNaN(hours) || math.IsInf(hours, 0) {
-			v.doubts.add(unplacedPlan, p.ID)
-			return false
+			p.garbled = true
+			continue
 		}
 		// The hours were worked out at the fetch, not at the scrape.
 		const century = 100 * 365 * 24

@@ -2,6 +2,7 @@ package lumina
 
 import (
 	"slices"
+	"time"
 
 	"github.com/karve/karve/capacity"
 )
@@ -20,6 +21,24 @@ func sameApartFromRegion(a, b capacity.ReservedInstance) bool {
 	return a.InstanceType == b.InstanceType && a.Zone == b.Zone && a.Count == b.Count
 }
 
+// merged is one account's RIs in one region, by all the copies.
+type merged struct {
+	ris     riListing
+	suspect bool
+	fetched time.Time
+}
+
+// mayCopy reports whether two regions' lists may be one. Where a region's fetch
+// failed it keeps an older list, which need not be the same.
+func (m merged) mayCopy(other merged) bool {
+	if m.fetched.Sub(other.fetched).Abs() <= equallyFresh {
+		return slices.EqualFunc(m.ris, other.ris, sameApartFromRegion)
+	}
+	return slices.ContainsFunc(m.ris, func(a capacity.ReservedInstance) bool {
+		return slices.ContainsFunc(other.ris, func(b capacity.ReservedInstance) bool { return a.InstanceType == b.InstanceType && a.Zone == b.Zone })
+	})
+}
+
 // dropRegionCopies merges the copies of each listing, and keeps the RIs that are
 // really in their region. One that may not be stays with a count of "at least 0".
 func (v *view) dropRegionCopies(listings map[listingKey]riListing) []capacity.ReservedInstance {
@@ -30,22 +49,18 @@ func (v *view) dropRegionCopies(listings map[listingKey]riListing) []capacity.Re
 			mislabelled[listingKey{key.origin, scope{region: key.scope.region}}] = true
 		}
 	}
-	type merged struct {
-		ris     riListing
-		suspect bool
-	}
 	accounts := map[string][]merged{}
 	for s := range v.health[riFeed] {
-		if ris, from := v.agreed(s, listings); len(ris) > 0 {
+		if ris, from, fetched := v.agreed(s, listings); len(ris) > 0 {
 			suspect := slices.ContainsFunc(from, func(o origin) bool { return mislabelled[listingKey{o, scope{region: s.region}}] })
-			accounts[s.account] = append(accounts[s.account], merged{ris, suspect})
+			accounts[s.account] = append(accounts[s.account], merged{ris, suspect, fetched})
 		}
 	}
 	var kept []capacity.ReservedInstance
 	for _, regions := range accounts {
 		for i, listing := range regions {
 			for j, other := range regions {
-				listing.suspect = listing.suspect || (i != j && slices.EqualFunc(listing.ris, other.ris, sameApartFromRegion))
+				listing.suspect = listing.suspect || (i != j && listing.mayCopy(other))
 			}
 			kept = append(kept, v.trueRIs(listing.ris, listing.suspect)...)
 		}
@@ -57,8 +72,8 @@ func (v *view) dropRegionCopies(listings map[listingKey]riListing) []capacity.Re
 // trueRIs returns what can be believed of one account's RIs in one region.
 func (v *view) trueRIs(ris riListing, suspect bool) riListing {
 	first := ris[0]
-	confirmed := slices.ContainsFunc(ris, isLocal) || first.Region == v.ReservedInstancesRegion
-	refuted := !confirmed && (slices.ContainsFunc(ris, isForeign) || v.ReservedInstancesRegion != "")
+	confirmed := slices.ContainsFunc(ris, isLocal) || first.Region == v.DefaultRegion
+	refuted := !confirmed && (slices.ContainsFunc(ris, isForeign) || v.DefaultRegion != "")
 	concerns := v.concerns(first.Region)
 	if concerns && (refuted || slices.ContainsFunc(ris, isForeign)) {
 		v.doubts.add(foreignZone, first.Region)
@@ -72,7 +87,7 @@ func (v *view) trueRIs(ris riListing, suspect bool) riListing {
 			v.doubts.add(unknownRegion, scope{account: first.Account}.String())
 		}
 		for i := range ris {
-			ris[i].Count, ris[i].CountIsLowerBound = 0, true
+			ris[i].Count, ris[i].CountIsLowerBound, ris[i].FamilyCount = 0, true, 0
 		}
 	}
 	return ris

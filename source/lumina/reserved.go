@@ -87,6 +87,11 @@ func (v *view) riListings() (listings map[listingKey]riListing, sound bool) {
 		ris = slices.CompactFunc(ris, func(a, b capacity.ReservedInstance) bool { return a.ID == b.ID })
 		if total, reported := totals[key]; reported {
 			ris.settleQuantities(total)
+			for i := range ris {
+				if ris[i].CountIsLowerBound {
+					ris[i].FamilyCount = total
+				}
+			}
 		}
 		listings[key.listingKey] = append(listings[key.listingKey], ris...)
 	}
@@ -141,8 +146,8 @@ func (ris riListing) settleQuantities(total int) {
 }
 
 // agreed returns the least that the freshest copies of a scope agree on.
-func (v *view) agreed(s scope, listings map[listingKey]riListing) (ris riListing, from []origin) {
-	from, fetched := freshest(v.health[riFeed][s])
+func (v *view) agreed(s scope, listings map[listingKey]riListing) (ris riListing, from []origin, fetched time.Time) {
+	from, fetched = freshest(v.health[riFeed][s])
 	if len(from) == 0 {
 		// The part is unknown by now. Listing what there is lets each decision say so.
 		from = slices.Sorted(maps.Keys(v.health[riFeed][s]))
@@ -151,7 +156,7 @@ func (v *view) agreed(s scope, listings map[listingKey]riListing) (ris riListing
 		ris = append(ris, listings[listingKey{o, s}]...)
 	}
 	if len(from) == 1 {
-		return ris, from
+		return ris, from, fetched
 	}
 	slices.SortStableFunc(ris, func(a, b capacity.ReservedInstance) int { return cmp.Or(byID(a, b), cmp.Compare(a.Count, b.Count)) })
 	mentions := map[string]int{}
@@ -160,5 +165,5 @@ func (v *view) agreed(s scope, listings map[listingKey]riListing) (ris riListing
 	}
 	ris = slices.CompactFunc(ris, func(a, b capacity.ReservedInstance) bool { return a.ID == b.ID })
 	// Only a copy with an age vouches for its list being whole.
-	return slices.DeleteFunc(ris, func(ri capacity.ReservedInstance) bool { return !fetched.IsZero() && mentions[ri.ID] < len(from) }), from
+	return slices.DeleteFunc(ris, func(ri capacity.ReservedInstance) bool { return !fetched.IsZero() && mentions[ri.ID] < len(from) }), from, fetched
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/karve/karve/capacity"
 )
@@ -84,11 +83,8 @@ func (v *view) readRunning(s *capacity.Snapshot) {
 	if len(v.series[census]) > 0 && len(l.missing) == 0 && sound && complete && watched {
 		s.AsOf.Running = asOf.at
 	}
-	// An empty, undated list means "not reported", which a host may be set to take
-	// as "all idle". A list that was lost on the way must not pass for that.
-	if s.AsOf.Running.IsZero() && len(s.Running) == 0 && (len(v.series[census]) > 0 || !complete) {
-		s.AsOf.ReservedInstances = time.Time{}
-	}
+	failed := asOf.any && asOf.at.IsZero()
+	s.RunningIncomplete = s.AsOf.Running.IsZero() && (reported || failed || !complete)
 }
 
 // countRunning fills in the running instances, and reports whether every group was usable.

@@ -210,7 +210,7 @@ func TestDoubtfulAnswers(t *testing.T) {
 		{".", partial(`"isPartial":false,"warnings":[],"infos":["a hint"],"stats":{"a":[1]}`), allOfBasic},
 		{"^savings_plan_util", values("NaN"), noPlans},
 		{"^savings_plan_remaining_cap", values("+Inf"), noPlans},
-		{"^savings_plan_remaining_hours", values("NaN"), "ri-c5-xlarge"},
+		{"^savings_plan_remaining_hours", values("NaN"), noPlans},
 		{"^lumina_data_fresh", values("NaN"), noneOfBasic},
 		{"^timestamp", values("NaN"), "?ri-c5-xlarge"},
 		{"^ec2_reserved_instance$", values("NaN"), "compute c6i"},

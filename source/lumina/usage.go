@@ -2,78 +2,112 @@ package lumina
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/karve/karve/capacity"
 )
 
-// fleetView is the instances that one copy's utilization rests on.
+// fleetView is the instances that one copy's figures for a pool rest on.
 type fleetView struct {
 	// at is its oldest listing, or zero if one has never succeeded.
-	at time.Time
-	// scopes is how many accounts and regions it watches.
-	scopes int
+	at     time.Time
+	scopes map[scope]bool
 }
 
-func (v *view) fleetViews() (views map[origin]fleetView, allScopes int) {
-	views = map[origin]fleetView{}
+func (f fleetView) covers(other fleetView) bool {
+	for s := range other.scopes {
+		if !f.scopes[s] {
+			return false
+		}
+	}
+	return true
+}
+
+// fleetViews holds each copy's view of the instances that a plan can pay for.
+type fleetViews struct {
+	byCopy map[origin]fleetView
+	// all is what the copies watch together.
+	all fleetView
+}
+
+// fleetViews takes a region, or "" for every region.
+func (v *view) fleetViews(region string) fleetViews {
+	views := fleetViews{map[origin]fleetView{}, fleetView{scopes: map[scope]bool{}}}
 	for s, copies := range v.health[instanceFeed] {
-		if !v.counts(s) {
+		if !v.counts(s) || (region != "" && s.region != "" && s.region != region) {
 			continue
 		}
-		allScopes++
+		views.all.scopes[s] = true
 		for o, f := range copies {
 			at := cmp.Or(f.at, v.sampled)
 			if f.neverSucceeded() {
 				at = time.Time{}
 			}
-			if view := views[o]; view.scopes > 0 && view.at.Before(at) {
-				at = view.at
+			view, seen := views.byCopy[o]
+			if !seen {
+				view.scopes = map[scope]bool{}
 			}
-			views[o] = fleetView{at, views[o].scopes + 1}
+			if view.scopes[s] = true; !seen || at.Before(view.at) {
+				view.at = at
+			}
+			views.byCopy[o] = view
 		}
 	}
-	return views, allScopes
+	return views
 }
 
-// settleUsage gives each plan the usage of the best copy, and dates them all.
+// settleUsage gives each plan the usage of the best copies, and dates them all.
 func (v *view) settleUsage(plans []*plan) time.Time {
 	asOf := v.asOf(instanceFeed, v.health[instanceFeed])
-	views, allScopes := v.fleetViews()
-	pools := map[capacity.SavingsPlan][]*plan{}
+	pools, views := map[capacity.SavingsPlan][]*plan{}, map[string]fleetViews{}
 	for _, p := range plans {
 		key := capacity.SavingsPlan{Kind: p.Kind, Region: p.Region, Family: p.Family}
 		pools[key] = append(pools[key], p)
-	}
-	reported := false
-	for _, pool := range pools {
-		totals := poolTotals(pool)
-		for _, p := range pool {
-			o, found := p.bestCopy(views, totals)
-			if !found {
-				v.doubts.add(noUsage, p.ID)
-				continue
-			}
-			usage, _ := p.reports[o].usage()
-			// No instance that Lumina sees can use such a plan, so its zero means nothing.
-			if p.Region != "" && usage.UtilizationPercent == 0 && !v.watches(p.Region) {
-				v.doubts.add(unwatched, p.Region)
-				continue
-			}
-			p.Usage, reported = &usage, true
-			if view, dated := views[o]; !dated {
-				v.doubts.add(noAge, scope{account: p.Account}.String())
-				asOf.add(v.sampled)
-			} else if asOf.add(view.at); view.scopes < allScopes {
-				v.doubts.add(partialFleet, p.ID)
-			}
+		if _, seen := views[p.Region]; !seen {
+			views[p.Region] = v.fleetViews(p.Region)
 		}
 	}
-	if len(plans) > 0 && !reported {
+	for key, pool := range pools {
+		totals := poolTotals(pool)
+		for _, p := range pool {
+			v.settlePlanUsage(p, views[key.Region], totals, &asOf)
+		}
+	}
+	if len(plans) > 0 && !slices.ContainsFunc(plans, func(p *plan) bool { return p.Usage != nil }) {
 		return time.Time{}
 	}
 	return asOf.at
+}
+
+func (v *view) settlePlanUsage(p *plan, views fleetViews, totals map[origin]capacity.Usage, asOf *oldest) {
+	copies := p.bestCopies(views.byCopy, totals)
+	usage, ok := p.combinedUsage(copies)
+	if !ok || p.garbled {
+		v.doubts.add(noUsage, p.ID)
+		return
+	}
+	// No instance that these copies see can use such a plan, so their zero means nothing.
+	if p.Region != "" && usage.UtilizationPercent == 0 && len(v.health[instanceFeed]) > 0 && views.byCopy[copies[0]].scopes == nil &&
+		(len(views.all.scopes) > 0 || !v.watches(p.Region)) {
+		v.doubts.add(unwatched, p.Region)
+		return
+	}
+	p.Usage = &usage
+	seen := fleetView{scopes: map[scope]bool{}}
+	for _, o := range copies {
+		if view, dated := views.byCopy[o]; dated {
+			asOf.add(view.at)
+			maps.Copy(seen.scopes, view.scopes)
+		} else if len(views.all.scopes) > 0 || len(v.health[instanceFeed]) == 0 {
+			v.doubts.add(noAge, scope{account: p.Account}.String())
+			asOf.add(v.sampled)
+		}
+	}
+	if len(seen.scopes) > 0 && !seen.covers(views.all) && !asOf.at.IsZero() {
+		v.doubts.add(partialFleet, p.ID)
+	}
 }
 
 // poolTotals sums a pool's usage in each copy that reports all its plans.
@@ -88,34 +122,29 @@ func poolTotals(pool []*plan) map[origin]capacity.Usage {
 			}
 		}
 	}
-	for o, count := range counts {
-		if count < len(pool) {
-			delete(totals, o)
-		}
-	}
+	maps.DeleteFunc(totals, func(o origin, _ capacity.Usage) bool { return counts[o] < len(pool) })
 	return totals
 }
 
-// bestCopy prefers the copy that watches the most, then the freshest, then the
-// one with the least headroom. Copies fill a pool's plans in different orders,
-// so headroom is that of the whole pool wherever it can be.
-func (p *plan) bestCopy(views map[origin]fleetView, totals map[origin]capacity.Usage) (best origin, found bool) {
-	var copies []origin
-	var widest fleetView
+// bestCopies returns the copy with the least headroom, and with it any that
+// watch instances which it does not. A copy is passed over only for a fresher
+// one that watches all that it does.
+func (p *plan) bestCopies(views map[origin]fleetView, totals map[origin]capacity.Usage) []origin {
+	var reporting []origin
 	for o, r := range p.reports {
 		if _, ok := r.usage(); ok {
-			copies = append(copies, o)
-			if view := views[o]; cmp.Or(cmp.Compare(view.scopes, widest.scopes), view.at.Compare(widest.at)) > 0 {
-				widest = view
-			}
+			reporting = append(reporting, o)
 		}
 	}
-	copies = slices.DeleteFunc(copies, func(o origin) bool {
-		return views[o].scopes < widest.scopes || widest.at.Sub(views[o].at) > equallyFresh
-	})
-	if len(copies) == 0 {
-		return "", false
+	if len(reporting) < 2 {
+		return reporting
 	}
+	copies := slices.DeleteFunc(slices.Clone(reporting), func(o origin) bool {
+		return slices.ContainsFunc(reporting, func(other origin) bool {
+			return views[other].at.Sub(views[o].at) > equallyFresh && views[other].covers(views[o])
+		})
+	})
+	// Copies fill a pool's plans in different orders, so headroom is the whole pool's wherever it can be.
 	pooled := !slices.ContainsFunc(copies, func(o origin) bool { _, whole := totals[o]; return !whole })
 	headroom := func(o origin) capacity.Usage {
 		if pooled {
@@ -124,8 +153,35 @@ func (p *plan) bestCopy(views map[origin]fleetView, totals map[origin]capacity.U
 		u, _ := p.reports[o].usage()
 		return u
 	}
-	return slices.MinFunc(copies, func(a, b origin) int {
+	slices.SortFunc(copies, func(a, b origin) int {
 		x, y := headroom(a), headroom(b)
 		return cmp.Or(cmp.Compare(x.RemainingDollarsPerHour, y.RemainingDollarsPerHour), cmp.Compare(y.UtilizationPercent, x.UtilizationPercent), cmp.Compare(a, b))
-	}), true
+	})
+	if slices.ContainsFunc(copies, func(wide origin) bool {
+		return !slices.ContainsFunc(copies, func(o origin) bool { return !views[wide].covers(views[o]) })
+	}) {
+		return copies[:1]
+	}
+	var best []origin
+	for _, o := range copies {
+		if !slices.ContainsFunc(best, func(kept origin) bool { return views[kept].covers(views[o]) }) {
+			best = append(best, o)
+		}
+	}
+	return best
+}
+
+// combinedUsage adds up what copies that watch different instances have used.
+// That is exact for one Lumina in each region, and too much where they overlap.
+func (p *plan) combinedUsage(copies []origin) (usage capacity.Usage, ok bool) {
+	if len(copies) == 0 || (len(copies) > 1 && p.CommitmentDollarsPerHour == 0) {
+		return usage, false
+	}
+	usage, _ = p.reports[copies[0]].usage()
+	for _, o := range copies[1:] {
+		more, _ := p.reports[o].usage()
+		usage.UtilizationPercent += more.UtilizationPercent
+		usage.RemainingDollarsPerHour -= p.CommitmentDollarsPerHour * more.UtilizationPercent / 100
+	}
+	return usage, usage.Validate() == nil
 }

@@ -65,7 +65,11 @@ func (f *Flags) Open() (Input, error) {
 	if in.Engine, err = decision.NewDecisionEngine(in.Config); err != nil {
 		return Input{}, err
 	}
-	in.Source = source.WithReservedInstances(in.Source, f.inventorySources(in.Config.Region)...)
+	inventories, err := f.inventorySources(in.Config)
+	if err != nil {
+		return Input{}, err
+	}
+	in.Source = source.WithReservedInstances(in.Source, inventories...)
 	return in, nil
 }
 
@@ -93,7 +97,7 @@ func readConfig(path string) (decision.Config, error) {
 func (f *Flags) source(in Input) (source.CapacitySource, error) {
 	opts := lumina.Options{
 		Region: in.Config.Region, Timeout: f.timeout, Labels: f.labels, Matchers: f.matchers,
-		IgnoreAccounts: f.ignoreAccounts, ExpectAccounts: f.expectAccounts, ReservedInstancesRegion: f.riRegion,
+		IgnoreAccounts: f.ignoreAccounts, ExpectAccounts: f.expectAccounts, DefaultRegion: f.riRegion,
 	}
 	switch named := cmp.Or(f.file, f.metrics, f.prometheus); {
 	case named != f.file+f.metrics+f.prometheus:
@@ -117,11 +121,15 @@ func (f *Flags) source(in Input) (source.CapacitySource, error) {
 
 var accountAndPath = regexp.MustCompile(`^(?s)(?:(\d{12})=)?(.*)$`)
 
-func (f *Flags) inventorySources(region string) []source.CapacitySource {
+func (f *Flags) inventorySources(cfg decision.Config) ([]source.CapacitySource, error) {
 	var sources []source.CapacitySource
 	for _, inventory := range f.inventories {
 		parts := accountAndPath.FindStringSubmatch(inventory)
-		sources = append(sources, file.NewInventory(parts[2], region, parts[1]))
+		// Another account's RIs would count, and the instances that use them would not.
+		if parts[1] == "" && cfg.OnlyAccount != "" && len(f.inventories) > 1 {
+			return nil, errors.New("with onlyAccount and several inventories, name each one's account: -reserved-instances ACCOUNT=PATH")
+		}
+		sources = append(sources, file.NewInventory(parts[2], cfg.Region, parts[1]))
 	}
-	return sources
+	return sources, nil
 }
