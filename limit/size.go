@@ -183,7 +183,10 @@ func (l *Limit) shed(p Pool, excess float64, readAt time.Time) {
 		return
 	}
 	// Karpenter moves a node only if the excess is as large as it, and some node is no larger than the average.
-	averageNode := float64(p.UsedCPU) / float64(max(1, p.Nodes))
+	var averageNode float64
+	if p.Nodes > 0 {
+		averageNode = float64(p.UsedCPU) / float64(p.Nodes)
+	}
 	cpu := min(most, int64(math.Ceil(max(excess, averageNode, shedPart*float64(most)))))
 	l.CPU = min(p.LimitCPU, most-cpu)
 	l.Reason, l.Message = Shedding, fmt.Sprintf("nothing has been idle since %s, so %d vCPUs are to drain", l.overSince.UTC().Format(time.RFC3339), cpu)

@@ -267,6 +267,16 @@ func TestAPoolWhoseLimitStaysTooHighLosesItsOverlay(t *testing.T) {
 	require.Len(t, existing(h.pass(2, plan(0, 0.55), 80)), 1)
 }
 
+func TestAPoolWithNoNodeCountShedsOnlyFivePercent(t *testing.T) {
+	engine, pools := newHost(t).engine, []limit.Pool{planPool(func(p *limit.Pool) { p.UsedCPU = 100 })}
+	var limits []limit.Limit
+	for _, minute := range []int{0, 5} {
+		s := plan(minute, 0)
+		limits, _ = limit.Size(s, engine.Decide(s, nil, at(minute)), pools, limits, at(minute))
+	}
+	require.EqualValues(t, 95, limits[0].CPU)
+}
+
 func TestConfiguredSizesAreKept(t *testing.T) {
 	cfg := decision.DefaultConfig()
 	cfg.Region = region
