@@ -27,7 +27,7 @@ const (
 	endedPlan     doubt = "plan %s has ended but Lumina still charges instances to it, so other plans may look emptier than they are; this passes with Lumina's next hourly listing, or restart it"
 	noUsage       doubt = "Lumina reports no usable utilization or end for plan %s; check that its leader is scraped, not only a standby, and has finished starting"
 	unplacedPlan  doubt = "plan %s has no usable type, family or region, so it gets no overlay; keep Lumina's labels, and savings_plan_hourly_commitment, in the scrape"
-	partialFleet  doubt = "Lumina's installations watch different accounts or regions, and none sees all that uses plan %s, so it may look emptier than it is; let one installation watch the whole organization"
+	partialFleet  doubt = "Lumina's installations watch different accounts or regions, and those that settle plan %s do not see all that can use it, so it may look emptier than it is; let one installation watch the whole organization"
 	noInstances   doubt = "Lumina exports no instances, so it is not known whether RIs are in use; scrape its leader with disableInstanceMetrics off, or set assumeReservedInstancesIdle"
 	unlistedScope doubt = "the instances of account %s are missing from the metrics, wholly or in part, so it is not known whether RIs are in use; if this lasts, turn disableInstanceMetrics off and keep ec2_instance in the scrape"
 	badInstances  doubt = "some ec2_instance series lack a usable id, zone or type, so it is not known whether RIs are in use; keep Lumina's labels in the scrape"

@@ -13,6 +13,7 @@ import (
 	"os"
 	"time"
 
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
@@ -138,6 +139,10 @@ func (t *textReader) add(raw []byte) {
 	// Files that were joined have a byte-order mark, and repeat their TYPE lines,
 	// part of the way through. All of Lumina's metrics are gauges, so comments can go.
 	line := bytes.TrimSpace(bytes.TrimPrefix(raw, []byte("\ufeff")))
+	// The parser would give a sample with no name to the metric before it.
+	if len(line) > 0 && line[0] == '{' && bytes.HasPrefix(bytes.TrimSpace(line[1:]), []byte("}")) {
+		line = line[1:]
+	}
 	if len(line) > 0 && line[0] != '#' && string(line) != "---" && (last || !t.skim(line)) {
 		t.batch = append(t.batch, line...)
 		if last {
@@ -148,7 +153,7 @@ func (t *textReader) add(raw []byte) {
 }
 
 func (t *textReader) flush() error {
-	families, err := t.parser.TextToMetricFamilies(bytes.NewReader(t.batch))
+	families, err := t.parse()
 	if syntax := (expfmt.ParseError{}); errors.As(err, &syntax) {
 		return misconfigured("line %d: %s", t.parsed+syntax.Line, explain(syntax, t.batch))
 	} else if err != nil {
@@ -161,6 +166,16 @@ func (t *textReader) flush() error {
 		}
 	}
 	return t.checkSize()
+}
+
+// parse turns the parser's panics, as on a line with no metric name, into errors.
+func (t *textReader) parse() (families map[string]*dto.MetricFamily, err error) {
+	defer func() {
+		if recover() != nil {
+			err = misconfigured("something in lines %d to %d is not in Prometheus's text format", t.parsed+1, t.lines)
+		}
+	}()
+	return t.parser.TextToMetricFamilies(bytes.NewReader(t.batch))
 }
 
 func explain(syntax expfmt.ParseError, batch []byte) string {

@@ -63,6 +63,8 @@ func TestBadText(t *testing.T) {
 		fmt.Sprintf("line %d: not a sample", strings.Count(string(large), "\n")+1): large + "savings_plan_remaining_capacity 12,5\n",
 		"line 1: this is an HTML page":                                             "<html>\n",
 		"line 1: this is JSON":                                                     "{\n  \"a\": 1\n}\n",
+		"line 1: not a sample":                                                     "{}",
+		"line 2: not a sample":                                                     "savings_plan_remaining_capacity 0\n{ } 5\n",
 		"compressed with gzip":                                                     "\x1f\x8b\x08",
 		"line 2 is longer than the limit":                                          "\n" + text(strings.Repeat("x", 2<<20)),
 		"far below what the plan's other":                                          sample(t, "k-sagemaker-database").edit(`(utilization_percent.*) 100\n\z`, "$1 10"),
