@@ -39,9 +39,9 @@ type OverlayDecision struct {
 	Platform capacity.Platform `json:"platform,omitempty"`
 
 	// Plans holds the figures of Savings Plans. It is nil if they are not known.
-	Plans *PlanFigures `json:"plans,omitempty"`
-	// Reserved holds the figures of RIs. It is nil if they are not known.
-	Reserved *ReservedFigures `json:"reserved,omitempty"`
+	Plans *PlanFigures `json:"savingsPlans,omitempty"`
+	// RIs holds the figures of Reserved Instances. It is nil if they are not known.
+	RIs *RIFigures `json:"reservedInstances,omitempty"`
 	// Commitments are the plans or RI purchases behind the decision.
 	Commitments []Commitment `json:"commitments,omitempty"`
 }
@@ -54,11 +54,11 @@ type PlanFigures struct {
 	CommitmentDollarsPerHour float64 `json:"commitmentDollarsPerHour,omitempty"`
 }
 
-// ReservedFigures describe the RIs that could cover an overlay's instances.
+// RIFigures describe the RIs that could cover an overlay's instances.
 //
 // Size-flexible RIs serve every size of their family, so the same idle units
 // show in several decisions. Do not add Idle up across a family.
-type ReservedFigures struct {
+type RIFigures struct {
 	UtilizationPercent float64 `json:"utilizationPercent"`
 	// Count is how many RIs are owned: of the type, or for other sizes of the family.
 	Count int `json:"count"`

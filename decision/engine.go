@@ -10,6 +10,11 @@ import (
 	"github.com/karve/karve/capacity"
 )
 
+// Decider is a [DecisionEngine], or a host's own policy around one.
+type Decider interface {
+	Decide(s capacity.Snapshot, previous []OverlayDecision, now time.Time) []OverlayDecision
+}
+
 // DecisionEngine turns snapshots into decisions. It never changes once made,
 // and is safe for concurrent use.
 type DecisionEngine struct{ cfg Config }

@@ -125,7 +125,7 @@ func TestEngineSharesNothingWithItsCaller(t *testing.T) {
 
 func TestLog(t *testing.T) {
 	s := snapshotAt(noon, fake.Plan(capacity.SavingsPlan{Kind: capacity.ComputeSavingsPlan}), fake.EC2InstancePlan("m5", west, math.NaN(), 1),
-		fake.Reserved(2, "c5.large", west), fake.Reserved(1, "c5.large", west), lastRI(func(r *capacity.ReservedInstance) { r.Platform = capacity.Windows }))
+		fake.RIs(2, "c5.large", west), fake.RIs(1, "c5.large", west), lastRI(func(r *capacity.ReservedInstance) { r.Platform = capacity.Windows }))
 	decided := newEngine(t).Decide(s, nil, noon)
 	var out bytes.Buffer
 	decision.Log(t.Context(), slog.New(slog.NewJSONHandler(&out, nil)), s, decided)

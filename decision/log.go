@@ -36,7 +36,7 @@ func (d OverlayDecision) LogValue() slog.Value {
 	attrs := append(outcome(d), slog.String("kind", string(d.Kind)), slog.Bool("should_exist", d.ShouldExist),
 		slog.String("reason", string(d.Reason)), slog.String("explanation", d.Message), slog.Time("since", d.Since),
 		slog.Int("weight", d.Weight), slog.String("price", d.Price))
-	if r := d.Reserved; r != nil {
+	if r := d.RIs; r != nil {
 		attrs = append(attrs, slog.Int("idle", r.Idle), slog.Float64("idle_units", r.IdleUnits), slog.Float64("utilization_percent", r.UtilizationPercent))
 	}
 	return slog.GroupValue(attrs...)
@@ -85,8 +85,8 @@ func outcome(d OverlayDecision) []slog.Attr {
 	if d.Plans != nil {
 		attrs = usageAttrs(d.Plans.UtilizationPercent, d.Plans.RemainingDollarsPerHour)
 	}
-	if d.Reserved != nil {
-		attrs = append(attrs, slog.Int("count", d.Reserved.Count))
+	if d.RIs != nil {
+		attrs = append(attrs, slog.Int("count", d.RIs.Count))
 	}
 	return append(attrs, slog.String("overlay_decision", string(d.Action)), slog.String("overlay_name", d.Name))
 }

@@ -93,7 +93,7 @@ func TestPooling(t *testing.T) {
 }
 
 func everyKind() facts {
-	return facts{fake.ComputePlan(80, 2), fake.EC2InstancePlan("m5", west, 92, 1), fake.Reserved(1, "c5.large", west)}
+	return facts{fake.ComputePlan(80, 2), fake.EC2InstancePlan("m5", west, 92, 1), fake.RIs(1, "c5.large", west)}
 }
 
 func TestOverlayOfEachKind(t *testing.T) {
@@ -175,7 +175,7 @@ func TestWhatCounts(t *testing.T) {
 			more: facts{
 				fake.Running(1, "c5.large", west+"a"), lastRunning(func(c *capacity.InstanceCount) { c.Account = "222222222222" }),
 				lastPlan(func(p *capacity.SavingsPlan) { p.Account = "222222222222" }),
-				fake.Reserved(1, "r5.large", west), lastRI(func(r *capacity.ReservedInstance) { r.Account = "222222222222" }),
+				fake.RIs(1, "r5.large", west), lastRI(func(r *capacity.ReservedInstance) { r.Account = "222222222222" }),
 			},
 			want: map[string]string{compute: create, ri: create, sizes: create},
 		},
@@ -193,7 +193,7 @@ func TestWhatCounts(t *testing.T) {
 			for _, d := range got {
 				if d.Reason == decision.Unknown {
 					require.Contains(t, d.Message, test.message)
-					require.True(t, d.Plans == nil && d.Reserved == nil, "unknown is not zero")
+					require.True(t, d.Plans == nil && d.RIs == nil, "unknown is not zero")
 				}
 			}
 		})

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/karve/karve/internal/label"
 )
 
 // Requirement selects offerings by a label, as in a NodePool.
@@ -29,20 +31,7 @@ const (
 	Lte          Operator = "Lte"
 )
 
-const (
-	awsDomain = "karpenter.k8s.aws"
-
-	keyCapacityType = "karpenter.sh/capacity-type"
-	keyNodePool     = "karpenter.sh/nodepool"
-	keyRegion       = "topology.kubernetes.io/region"
-	keyZone         = "topology.kubernetes.io/zone"
-	keyOS           = "kubernetes.io/os"
-	keyInstanceType = "node.kubernetes.io/instance-type"
-	keyFamily       = awsDomain + "/instance-family"
-	keySize         = awsDomain + "/instance-size"
-
-	maxRequirements = 100
-)
+const maxRequirements = 100
 
 // awsLabels are what the AWS provider's CRD allows under its domain and
 // Karpenter's controller then accepts, each after "instance-".
@@ -92,7 +81,7 @@ func (r Requirement) validate() error {
 		return fmt.Errorf("operator %q is not one of In, NotIn, Exists, DoesNotExist, Gt, Lt, Gte and Lte", r.Operator)
 	}
 	for _, value := range r.Values {
-		if r.Key == keyCapacityType && !slices.Contains([]string{"on-demand", "spot", "reserved"}, value) {
+		if r.Key == label.CapacityType && !slices.Contains([]string{"on-demand", "spot", "reserved"}, value) {
 			return fmt.Errorf("capacity type %q is not one of on-demand, spot and reserved", value)
 		}
 		if value != "" && !isLabelValue(value) {
@@ -110,13 +99,13 @@ func validateKey(key string) error {
 	if !isLabelValue(name) || (hasDomain && !isSubdomain(domain)) {
 		return fmt.Errorf("key %q is not a Kubernetes label key", key)
 	}
-	if key == "kubernetes.io/hostname" || (strings.HasSuffix(domain, "karpenter.sh") && key != keyCapacityType && key != keyNodePool) {
+	if key == "kubernetes.io/hostname" || (strings.HasSuffix(domain, "karpenter.sh") && key != label.CapacityType && key != label.NodePool) {
 		return fmt.Errorf("key %q is one that Karpenter refuses in an overlay", key)
 	}
-	label, _ := strings.CutPrefix(key, awsDomain+"/instance-")
-	if strings.HasSuffix(domain, awsDomain) && !slices.Contains(awsLabels, label) {
+	name, _ = strings.CutPrefix(key, label.InstancePrefix)
+	if strings.HasSuffix(domain, label.AWSDomain) && !slices.Contains(awsLabels, name) {
 		return fmt.Errorf("key %q is one that the AWS provider refuses in an overlay; it takes %s/instance- followed by one of %s",
-			key, awsDomain, strings.Join(awsLabels, ", "))
+			key, label.AWSDomain, strings.Join(awsLabels, ", "))
 	}
 	return nil
 }

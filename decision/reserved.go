@@ -9,6 +9,7 @@ import (
 
 	"github.com/karve/karve/capacity"
 	"github.com/karve/karve/internal/billing"
+	"github.com/karve/karve/internal/label"
 )
 
 // holding is the RIs behind one overlay, and the pools that they are in.
@@ -117,7 +118,7 @@ func (p *pass) running() (running []capacity.InstanceCount, malformed map[string
 
 // tally is what the pools behind an overlay come to.
 type tally struct {
-	ReservedFigures
+	RIFigures
 	// The rest describes the pools that pass.
 	passing     int
 	idle        int
@@ -176,15 +177,15 @@ func (p *pass) judgeReserved(s subject, h *holding) *candidate {
 	case t.passing == 0:
 	case s.otherSizes():
 		sizes := billing.SizesWithin(s.family, t.IdleUnits)
-		within = append(within, in(keySize, sizes...))
+		within = append(within, in(label.Size, sizes...))
 		idle = fmt.Sprintf("%s normalized units are idle, enough for a %s.%s or smaller", number(t.IdleUnits), s.family, largestVirtual(sizes))
 	case !t.regional:
-		within = append(within, in(keyZone, t.zones...))
+		within = append(within, in(label.Zone, t.zones...))
 		idle += " in " + strings.Join(t.zones, ", ")
 	}
 
 	c := &candidate{OverlayDecision: p.describe(s, within...), utilization: t.utilization}
-	c.Reserved, c.Commitments = &t.ReservedFigures, make([]Commitment, len(h.members))
+	c.RIs, c.Commitments = &t.RIFigures, make([]Commitment, len(h.members))
 	for i, ri := range h.members {
 		c.Commitments[i] = Commitment{ri.ID, ri.End.UTC()}
 	}

@@ -22,57 +22,57 @@ func TestReservedOverlays(t *testing.T) {
 		facts facts
 		want  map[string]string
 	}{
-		"owning is not enough": {facts{fake.Reserved(5, "c5.xlarge", a), fake.Running(7, "c5.xlarge", a)}, map[string]string{"c5-xlarge": "Full"}},
+		"owning is not enough": {facts{fake.RIs(5, "c5.xlarge", a), fake.Running(7, "c5.xlarge", a)}, map[string]string{"c5-xlarge": "Full"}},
 		"only the zones with room": {
-			facts{fake.Reserved(2, "c5.xlarge", c), fake.Reserved(2, "c5.xlarge", b), fake.Reserved(2, "c5.xlarge", a), fake.Running(2, "c5.xlarge", b)},
+			facts{fake.RIs(2, "c5.xlarge", c), fake.RIs(2, "c5.xlarge", b), fake.RIs(2, "c5.xlarge", a), fake.Running(2, "c5.xlarge", b)},
 			map[string]string{"c5-xlarge": "os=linux zone=us-west-2a,us-west-2c"},
 		},
 		"each zone has its own threshold": {
-			facts{fake.Reserved(20, "c5.xlarge", a), fake.Running(19, "c5.xlarge", a), fake.Reserved(1, "c5.xlarge", b)},
+			facts{fake.RIs(20, "c5.xlarge", a), fake.Running(19, "c5.xlarge", a), fake.RIs(1, "c5.xlarge", b)},
 			map[string]string{"c5-xlarge": "os=linux zone=us-west-2b"},
 		},
 		"a regional pool opens every zone": {
-			facts{fake.Reserved(1, "c5.large", a), fake.Reserved(1, "c5.large", west), fake.Running(1, "c5.large", a)},
+			facts{fake.RIs(1, "c5.large", a), fake.RIs(1, "c5.large", west), fake.Running(1, "c5.large", a)},
 			map[string]string{"c5-large": "os=linux", "c5-other-sizes": upToLarge},
 		},
 		"a full regional pool does not": {
-			facts{fake.Reserved(1, "c5.large", a), fake.Reserved(1, "c5.large", west), fake.Running(1, "c5.large", b)},
+			facts{fake.RIs(1, "c5.large", a), fake.RIs(1, "c5.large", west), fake.Running(1, "c5.large", b)},
 			map[string]string{"c5-large": "os=linux zone=us-west-2a", "c5-other-sizes": "Full"},
 		},
 		"used by other sizes": {
-			facts{fake.Reserved(1, "m5.4xlarge", west), fake.Running(8, "m5.large", a)}, map[string]string{"m5-4xlarge": "Full", "m5-other-sizes": "Full"},
+			facts{fake.RIs(1, "m5.4xlarge", west), fake.Running(8, "m5.large", a)}, map[string]string{"m5-4xlarge": "Full", "m5-other-sizes": "Full"},
 		},
 		"half idle": {
-			facts{fake.Reserved(1, "r5.2xlarge", west), fake.Running(1, "r5.xlarge", b)},
+			facts{fake.RIs(1, "r5.2xlarge", west), fake.Running(1, "r5.xlarge", b)},
 			map[string]string{"r5-2xlarge": "Full", "r5-other-sizes": upToLarge + ",xlarge"},
 		},
 		"small RIs pay for a larger size": {
-			facts{fake.Reserved(8, "a1.large", west)},
+			facts{fake.RIs(8, "a1.large", west)},
 			map[string]string{"a1-large": "os=linux", "a1-other-sizes": upToLarge + ",xlarge,2xlarge,3xlarge,4xlarge,metal"},
 		},
-		"no other sizes in an inflexible family": {facts{fake.Reserved(1, "g5.2xlarge", west), fake.Running(2, "g5.xlarge", a)}, map[string]string{"g5-2xlarge": "os=linux"}},
-		"Windows":                                {facts{fake.Reserved(1, "c5.xlarge", west), on(capacity.Windows), fake.Running(1, "c5.xlarge", a)}, map[string]string{"c5-xlarge-windows": "os=windows"}},
-		"unknown platform":                       {facts{fake.Reserved(1, "c5.xlarge", a), on(capacity.UnknownPlatform)}, map[string]string{"c5-xlarge": "os=linux zone=us-west-2a"}},
+		"no other sizes in an inflexible family": {facts{fake.RIs(1, "g5.2xlarge", west), fake.Running(2, "g5.xlarge", a)}, map[string]string{"g5-2xlarge": "os=linux"}},
+		"Windows":                                {facts{fake.RIs(1, "c5.xlarge", west), on(capacity.Windows), fake.Running(1, "c5.xlarge", a)}, map[string]string{"c5-xlarge-windows": "os=windows"}},
+		"unknown platform":                       {facts{fake.RIs(1, "c5.xlarge", a), on(capacity.UnknownPlatform)}, map[string]string{"c5-xlarge": "os=linux zone=us-west-2a"}},
 		"what a selector cannot tell apart": {
-			facts{fake.Reserved(1, "c5.xlarge", a), on(capacity.OtherPlatform), fake.Reserved(1, "m5.large", west), lastRI(func(r *capacity.ReservedInstance) { r.Tenancy = capacity.DedicatedTenancy })},
+			facts{fake.RIs(1, "c5.xlarge", a), on(capacity.OtherPlatform), fake.RIs(1, "m5.large", west), lastRI(func(r *capacity.ReservedInstance) { r.Tenancy = capacity.DedicatedTenancy })},
 			map[string]string{},
 		},
 		"an instance of unknown size": {
-			facts{fake.Reserved(99, "m7g.8xlarge", west), fake.Running(1, "m7g.metal", a)}, map[string]string{"m7g-8xlarge": "Full", "m7g-other-sizes": "Full"},
+			facts{fake.RIs(99, "m7g.8xlarge", west), fake.Running(1, "m7g.metal", a)}, map[string]string{"m7g-8xlarge": "Full", "m7g-other-sizes": "Full"},
 		},
 		"perhaps not owned here": {
-			facts{fake.Reserved(0, "c5.large", west), lastRI(func(r *capacity.ReservedInstance) { r.CountIsLowerBound = true })},
+			facts{fake.RIs(0, "c5.large", west), lastRI(func(r *capacity.ReservedInstance) { r.CountIsLowerBound = true })},
 			map[string]string{"c5-large": "Unknown", "c5-other-sizes": "Unknown"},
 		},
 		"one purchase listed twice": {
-			facts{fake.Reserved(2, "c5.large", a), fake.Reserved(2, "c5.large", a), lastRI(func(r *capacity.ReservedInstance) { r.ID = "ri-1" }), fake.Running(2, "c5.large", a)},
+			facts{fake.RIs(2, "c5.large", a), fake.RIs(2, "c5.large", a), lastRI(func(r *capacity.ReservedInstance) { r.ID = "ri-1" }), fake.Running(2, "c5.large", a)},
 			map[string]string{"c5-large": "Full"},
 		},
 		"an ended RI's instances move to the next": {
-			facts{fake.Reserved(1, "g5.xlarge", west), fake.Reserved(1, "g5.xlarge", a), lastRI(func(r *capacity.ReservedInstance) { r.End = noon }), fake.Running(1, "g5.xlarge", a)},
+			facts{fake.RIs(1, "g5.xlarge", west), fake.RIs(1, "g5.xlarge", a), lastRI(func(r *capacity.ReservedInstance) { r.End = noon }), fake.Running(1, "g5.xlarge", a)},
 			map[string]string{"g5-xlarge": "Full"},
 		},
-		"names that meet": {facts{fake.Reserved(1, "a-b.c", a), fake.Reserved(1, "a.b-c", a)}, map[string]string{"a-b-c": "Unknown"}},
+		"names that meet": {facts{fake.RIs(1, "a-b.c", a), fake.RIs(1, "a.b-c", a)}, map[string]string{"a-b-c": "Unknown"}},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -92,13 +92,13 @@ func TestReservedOverlays(t *testing.T) {
 
 func TestReservedFigures(t *testing.T) {
 	got := newEngine(t).Decide(snapshotAt(noon,
-		fake.Reserved(4, "c5.xlarge", west), fake.Running(3, "c5.large", west+"a"),
-		fake.Reserved(1, "g5.xlarge", west+"a"), fake.Reserved(1, "g5.xlarge", west), fake.Running(5, "g5.xlarge", west+"a")), nil, noon)
+		fake.RIs(4, "c5.xlarge", west), fake.Running(3, "c5.large", west+"a"),
+		fake.RIs(1, "g5.xlarge", west+"a"), fake.RIs(1, "g5.xlarge", west), fake.Running(5, "g5.xlarge", west+"a")), nil, noon)
 	require.Len(t, got, 3)
 	// c5: 12 of 32 units are used. g5: 3 of the 5 instances are over.
-	c5 := &decision.ReservedFigures{UtilizationPercent: 37.5, Count: 4, Idle: 2, IdleUnits: 20}
-	same(t, c5, got[0].Reserved)
-	same(t, c5, got[1].Reserved)
-	same(t, &decision.ReservedFigures{UtilizationPercent: 100, Count: 2, ExcessUnits: 24}, got[2].Reserved)
+	c5 := &decision.RIFigures{UtilizationPercent: 37.5, Count: 4, Idle: 2, IdleUnits: 20}
+	same(t, c5, got[0].RIs)
+	same(t, c5, got[1].RIs)
+	same(t, &decision.RIFigures{UtilizationPercent: 100, Count: 2, ExcessUnits: 24}, got[2].RIs)
 	same(t, []decision.Commitment{{ID: "ri-2"}, {ID: "ri-3"}}, got[2].Commitments)
 }

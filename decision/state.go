@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/karve/karve/capacity"
+	"github.com/karve/karve/internal/label"
 )
 
 // settle applies the state table to an overlay that the snapshot lists.
@@ -68,7 +69,7 @@ func (p *pass) otherRegion(region string) string {
 }
 
 func (p *pass) settleUnknown(d, prev OverlayDecision, doubt string) OverlayDecision {
-	d.Plans, d.Reserved = nil, nil
+	d.Plans, d.RIs = nil, nil
 	if !prev.ShouldExist {
 		return p.conclude(d, prev, Unknown, doubt)
 	}
@@ -79,7 +80,7 @@ func (p *pass) settleUnknown(d, prev OverlayDecision, doubt string) OverlayDecis
 		return p.conclude(d, prev, Unknown, fmt.Sprintf("%s; the overlay has outlasted holdFor (%v)", doubt, p.HoldFor))
 	}
 	if len(prev.Requirements) > 0 {
-		d.Requirements = p.narrow(slices.DeleteFunc(cloneRequirements(prev.Requirements), func(r Requirement) bool { return r.Key == keyNodePool }))
+		d.Requirements = p.narrow(slices.DeleteFunc(cloneRequirements(prev.Requirements), func(r Requirement) bool { return r.Key == label.NodePool }))
 	}
 	// An overlay that was edited by hand must not make Build refuse all the others.
 	if !slices.ContainsFunc(d.Requirements, onDemand().equal) || d.Validate() != nil {
@@ -122,13 +123,13 @@ func subjectOf(d OverlayDecision) (s subject, region string) {
 			continue
 		}
 		switch value := r.Values[0]; {
-		case r.Key == keyRegion && region == "":
+		case r.Key == label.Region && region == "":
 			region = value
-		case r.Key == keyFamily && s.family == "":
+		case r.Key == label.Family && s.family == "":
 			s.family = value
-		case r.Key == keyInstanceType && s.family == "":
+		case r.Key == label.InstanceType && s.family == "":
 			s.family, s.instanceType = capacity.FamilyOf(value), value
-		case r.Key == keyOS && s.platform == "" && s.kind == capacity.ReservedInstances:
+		case r.Key == label.OS && s.platform == "" && s.kind == capacity.ReservedInstances:
 			s.platform = capacity.Platform(value)
 		}
 	}

@@ -105,14 +105,14 @@ func TestStateTable(t *testing.T) {
 }
 
 func TestHeldOverlayKeepsItsSelectionAndFollowsTheConfig(t *testing.T) {
-	stated := facts{fake.Reserved(1, "c5.large", west+"a"), fake.Reserved(1, "m5.large", west)}
+	stated := facts{fake.RIs(1, "c5.large", west+"a"), fake.RIs(1, "m5.large", west)}
 	previous := newEngine(t, func(c *decision.Config) { c.NodePools = []string{"old"} }).Decide(snapshotAt(noon, stated...), nil, noon)
 	engine := newEngine(t, func(c *decision.Config) {
 		c.Weights.ReservedInstance, c.Prices.ReservedInstance, c.NodePools = 50, "0.00", []string{"new"}
 	})
 	for name, s := range map[string]capacity.Snapshot{
 		"source down": {},
-		"stale":       snapshotAt(noon, append(stated, fake.Reserved(9, "c5.large", west+"b"), fake.Reserved(9, "m5.large", west), fake.Stale(time.Hour))...),
+		"stale":       snapshotAt(noon, append(stated, fake.RIs(9, "c5.large", west+"b"), fake.RIs(9, "m5.large", west), fake.Stale(time.Hour))...),
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := engine.Decide(s, engine.Decide(s, previous, noon), noon)

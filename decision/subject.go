@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/karve/karve/capacity"
+	"github.com/karve/karve/internal/label"
 )
 
 // subject is what one overlay is for. It settles the name, weight, price and selection.
@@ -51,18 +52,18 @@ func (p *pass) describe(s subject, within ...Requirement) OverlayDecision {
 	}
 	selection := []Requirement{onDemand()}
 	if s.instanceType != "" {
-		selection = append(selection, in(keyRegion, p.Region), in(keyInstanceType, s.instanceType))
+		selection = append(selection, in(label.Region, p.Region), in(label.InstanceType, s.instanceType))
 	} else if s.family != "" {
-		selection = append(selection, in(keyRegion, p.Region), in(keyFamily, s.family))
+		selection = append(selection, in(label.Region, p.Region), in(label.Family, s.family))
 	}
 	if s.platform != "" {
-		selection = append(selection, in(keyOS, string(s.platform)))
+		selection = append(selection, in(label.OS, string(s.platform)))
 	}
 	d.Requirements = p.narrow(append(selection, within...))
 	return d
 }
 
-func onDemand() Requirement { return in(keyCapacityType, "on-demand") }
+func onDemand() Requirement { return in(label.CapacityType, "on-demand") }
 
 // narrow adds the configured requirements and NodePools to a selection.
 func (p *pass) narrow(selection []Requirement) []Requirement {
@@ -72,7 +73,7 @@ func (p *pass) narrow(selection []Requirement) []Requirement {
 		}
 	}
 	if len(p.NodePools) > 0 {
-		selection = append(selection, in(keyNodePool, slices.Clone(p.NodePools)...))
+		selection = append(selection, in(label.NodePool, slices.Clone(p.NodePools)...))
 	}
 	return selection
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/karve/karve/capacity"
+	"github.com/karve/karve/internal/label"
 )
 
 // maxOwnRequirements is room for what the engine itself puts on an overlay.
@@ -133,7 +134,7 @@ func (c Config) checkSelection(f *faults) {
 	for i, r := range c.Requirements {
 		path := fmt.Sprintf("requirements[%d]", i)
 		f.check(path, r.validate())
-		if r.Key == keyCapacityType {
+		if r.Key == label.CapacityType {
 			f.add(path, "every overlay selects on-demand capacity; remove this requirement")
 		}
 	}

@@ -89,13 +89,13 @@ func (p Pool) Validate() error {
 }
 
 // Limit says what a pool's spec.limits.cpu should be, and why.
-// It also carries the memory of [Size], which a copy keeps and JSON does not.
+// It also carries the memory of [Size], so keep it in memory, and do not store it.
 type Limit struct {
-	NodePool string `json:"nodePool"`
-	CPU      int64  `json:"cpu"`
-	Reason   Reason `json:"reason"`
+	NodePool string
+	CPU      int64
+	Reason   Reason
 	// Message explains the limit to a person. Its wording may change.
-	Message string `json:"message"`
+	Message string
 
 	history history
 	// overSince dates the first of an unbroken run of readings that showed, or could hide, an excess.

@@ -8,11 +8,10 @@ import (
 	"github.com/karve/karve/capacity"
 	"github.com/karve/karve/decision"
 	"github.com/karve/karve/internal/billing"
+	"github.com/karve/karve/internal/label"
 )
 
 const (
-	keyNodePool = "karpenter.sh/nodepool"
-	keySize     = "karpenter.k8s.aws/instance-size"
 	// free is safe here as it is nowhere else: the limit bounds the size of a node to what is paid for.
 	free = "0.00"
 )
@@ -55,13 +54,13 @@ func favour(d decision.OverlayDecision, pools []string, existed bool) decision.O
 	slices.Sort(pools)
 	// The limit takes the place of the engine's list of sizes, which changes with each launch.
 	var paidFor []string
-	if d.Reserved != nil {
-		paidFor = billing.SizesWithin(d.Family, d.Reserved.IdleUnits)
+	if d.RIs != nil {
+		paidFor = billing.SizesWithin(d.Family, d.RIs.IdleUnits)
 	}
 	// The family stays in the selection, or the overlay would conflict with those of other families.
 	d.Requirements = append(slices.DeleteFunc(slices.Clone(d.Requirements), func(r decision.Requirement) bool {
-		return r.Key == keyNodePool || (r.Key == keySize && r.Operator == decision.In && slices.Equal(r.Values, paidFor))
-	}), decision.Requirement{Key: keyNodePool, Operator: decision.In, Values: pools})
+		return r.Key == label.NodePool || (r.Key == label.Size && r.Operator == decision.In && slices.Equal(r.Values, paidFor))
+	}), decision.Requirement{Key: label.NodePool, Operator: decision.In, Values: pools})
 	d.Price, d.ShouldExist = free, true
 	if d.Reason == decision.Held {
 		return d

@@ -142,8 +142,8 @@ func (p Pool) commitment() string {
 // excess that the figures show, and whether there is or may be an excess.
 func (p Pool) room(d decision.OverlayDecision) (cpu float64, over, known bool) {
 	switch {
-	case p.Kind == capacity.ReservedInstances && d.Reserved != nil:
-		cpu, over = (d.Reserved.IdleUnits-d.Reserved.ExcessUnits)/unitsPerCPU, d.Reserved.ExcessUnits > 0
+	case p.Kind == capacity.ReservedInstances && d.RIs != nil:
+		cpu, over = (d.RIs.IdleUnits-d.RIs.ExcessUnits)/unitsPerCPU, d.RIs.ExcessUnits > 0
 	case p.Kind != capacity.ReservedInstances && d.Plans != nil:
 		remaining := d.Plans.RemainingDollarsPerHour
 		if over = remaining < fullDollarsPerHour; !over {

@@ -143,7 +143,7 @@ func TestKarpenterAcceptsWhatBuildDoes(t *testing.T) {
 
 func TestARestartNeitherForgetsNorProlongsAHold(t *testing.T) {
 	start := time.Now()
-	decisions := decideNow(fake.ComputePlan(0, 1), fake.EC2InstancePlan("m5", "us-west-2", 0, 1), fake.Reserved(1, "c5.large", "us-west-2"))
+	decisions := decideNow(fake.ComputePlan(0, 1), fake.EC2InstancePlan("m5", "us-west-2", 0, 1), fake.RIs(1, "c5.large", "us-west-2"))
 	want, err := overlay.Build(decisions)
 	require.NoError(t, err)
 	live := want

@@ -10,19 +10,14 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
-)
 
-const (
-	keyFamily     = "karpenter.k8s.aws/instance-family"
-	keySize       = "karpenter.k8s.aws/instance-size"
-	keyCategory   = "karpenter.k8s.aws/instance-category"
-	keyGeneration = "karpenter.k8s.aws/instance-generation"
+	"github.com/karve/karve/internal/label"
 )
 
 // indistinct are the labels for which one offering can match two different
 // values. Every type claims both tenancies, and an offering in a zone with no
 // subnet has no zone ID, so that it matches any.
-var indistinct = []string{"karpenter.k8s.aws/instance-tenancy", "topology.k8s.aws/zone-id"}
+var indistinct = []string{label.Tenancy, label.ZoneID}
 
 var categoryAndGeneration = regexp.MustCompile(`^([a-z]+)([0-9]+)`)
 
@@ -47,7 +42,7 @@ func MayCollide(a, b *v1alpha1.NodeOverlay) bool {
 	if types := both.Get(corev1.LabelInstanceTypeStable); types.Operator() == corev1.NodeSelectorOpIn {
 		return slices.ContainsFunc(types.Values(), func(name string) bool { return admitsType(both, name) })
 	}
-	if families := both.Get(keyFamily); families.Operator() == corev1.NodeSelectorOpIn {
+	if families := both.Get(label.Family); families.Operator() == corev1.NodeSelectorOpIn {
 		return slices.ContainsFunc(families.Values(), func(name string) bool { return admitsFamily(both, name) })
 	}
 	return true
@@ -81,12 +76,12 @@ func wellFormed(r v1alpha1.NodeSelectorRequirement) bool {
 
 func admitsType(r scheduling.Requirements, instanceType string) bool {
 	family, size, named := strings.Cut(instanceType, ".")
-	return !named || (admits(r, keyFamily, family) && admits(r, keySize, size) && admitsFamily(r, family))
+	return !named || (admits(r, label.Family, family) && admits(r, label.Size, size) && admitsFamily(r, family))
 }
 
 func admitsFamily(r scheduling.Requirements, family string) bool {
 	parts := categoryAndGeneration.FindStringSubmatch(family)
-	return parts == nil || (admits(r, keyCategory, parts[1]) && admits(r, keyGeneration, parts[2]))
+	return parts == nil || (admits(r, label.Category, parts[1]) && admits(r, label.Generation, parts[2]))
 }
 
 // admits reports whether r matches a label that has the value, or that a NodePool has blanked.

@@ -13,10 +13,6 @@ import (
 	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
 )
 
-// ValidUntilAnnotation holds, in RFC 3339, when an overlay may be swept away
-// because its host has stopped renewing it. Package reconcile sets it.
-const ValidUntilAnnotation = "karve.io/valid-until"
-
 // Changes is what brings a cluster into step. Each list is sorted by name, and
 // holds copies. Apply the deletes first, since they stop spending.
 //
@@ -29,10 +25,11 @@ type Changes struct {
 	Conflicts []Conflict
 }
 
-// Conflict is a clash between a desired overlay and one of another owner. If
-// the two names are equal, the name is taken; otherwise see [MayCollide].
+// Conflict is a clash between a desired overlay and one of another owner.
 type Conflict struct {
 	Overlay, Foreign string
+	// NameTaken says that the two have one name. Otherwise, see [MayCollide].
+	NameTaken bool
 	// Message gives both names and the fix. Its wording may change.
 	Message string
 }
@@ -126,7 +123,7 @@ func clashes(want, have *v1alpha1.NodeOverlay, foreign []*v1alpha1.NodeOverlay) 
 			withheld = true
 			message = collision(want, other) + fmt.Sprintf("; until then %q is withheld", want.Name)
 		}
-		conflicts = append(conflicts, Conflict{Overlay: want.Name, Foreign: other.Name, Message: message})
+		conflicts = append(conflicts, Conflict{Overlay: want.Name, Foreign: other.Name, NameTaken: other.Name == want.Name, Message: message})
 	}
 	return conflicts, withheld
 }

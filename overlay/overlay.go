@@ -22,6 +22,9 @@ const (
 	// HeldSinceAnnotation holds, in RFC 3339, since when the overlay has been
 	// kept on missing or old data. It is absent otherwise.
 	HeldSinceAnnotation = "karve.io/held-since"
+	// ValidUntilAnnotation holds, in RFC 3339, when the overlay may be swept away
+	// because its host has stopped renewing it. Package reconcile sets it.
+	ValidUntilAnnotation = "karve.io/valid-until"
 )
 
 // Option changes how overlays are built and recognized. Give every function of

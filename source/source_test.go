@@ -19,8 +19,8 @@ import (
 const west, zone = "us-west-2", "us-west-2a"
 
 func Example() {
-	metrics := fake.New(fake.ComputePlan(80, 2), fake.Reserved(4, "c5.xlarge", "us-west-2a"))
-	inventory := fake.New(fake.Reserved(5, "c5.xlarge", "us-west-2a"))
+	metrics := fake.New(fake.ComputePlan(80, 2), fake.RIs(4, "c5.xlarge", "us-west-2a"))
+	inventory := fake.New(fake.RIs(5, "c5.xlarge", "us-west-2a"))
 	s, err := source.WithReservedInstances(metrics, inventory).Snapshot(context.Background())
 	if err != nil {
 		log.Fatal(err)
@@ -38,12 +38,12 @@ func lastRI(change func(*capacity.ReservedInstance)) fake.Fact {
 
 func TestWithReservedInstances(t *testing.T) {
 	type sources = []source.CapacitySource
-	five := fake.Reserved(5, "c5.large", zone)
+	five := fake.RIs(5, "c5.large", zone)
 	atLeast := lastRI(func(r *capacity.ReservedInstance) { r.CountIsLowerBound = true })
 	otherID := lastRI(func(r *capacity.ReservedInstance) { r.ID = "other" })
 	mixed := func(total int) []fake.Fact {
 		unsettled := lastRI(func(r *capacity.ReservedInstance) { r.CountIsLowerBound, r.FamilyCount = true, total })
-		return []fake.Fact{fake.Reserved(1, "c5.large", zone), unsettled, fake.Reserved(1, "c5.xlarge", zone), unsettled}
+		return []fake.Fact{fake.RIs(1, "c5.large", zone), unsettled, fake.RIs(1, "c5.xlarge", zone), unsettled}
 	}
 	failing := fake.New()
 	failing.Fail(errors.New("disk on fire"))
@@ -56,16 +56,16 @@ func TestWithReservedInstances(t *testing.T) {
 		warning string
 	}{
 		"they agree":                 {[]fake.Fact{five}, sources{fake.New(five)}, 5, ""},
-		"a lower bound":              {[]fake.Fact{fake.Reserved(1, "c5.large", zone), atLeast}, sources{fake.New(five)}, 5, ""},
+		"a lower bound":              {[]fake.Fact{fake.RIs(1, "c5.large", zone), atLeast}, sources{fake.New(five)}, 5, ""},
 		"two accounts":               {[]fake.Fact{five, five}, sources{fake.New(five), fake.New(five, otherID)}, 10, ""},
 		"one file twice":             {[]fake.Fact{five}, sources{fake.New(five), fake.New(five)}, 5, ""},
-		"another region is unseen":   {[]fake.Fact{fake.Reserved(1, "m5.large", "us-east-1")}, sources{fake.New(five)}, 5, ""},
-		"an ended RI is not missed":  {[]fake.Fact{five}, sources{fake.New(five, fake.Reserved(1, "m5.large", west), lastRI(func(r *capacity.ReservedInstance) { r.End = time.Unix(1, 0) }))}, 6, ""},
-		"bought since":               {[]fake.Fact{five, fake.Reserved(1, "m5.large", west), atLeast}, sources{fake.New(five)}, 5, "m5.large in us-west-2 is seen but not listed"},
-		"the family's count agrees":  {mixed(10), sources{fake.New(five, fake.Reserved(5, "c5.xlarge", zone))}, 10, ""},
-		"the family's count differs": {mixed(9), sources{fake.New(five, fake.Reserved(5, "c5.xlarge", zone))}, 10, "the c5 family in us-west-2 has 10 listed and 9 seen"},
+		"another region is unseen":   {[]fake.Fact{fake.RIs(1, "m5.large", "us-east-1")}, sources{fake.New(five)}, 5, ""},
+		"an ended RI is not missed":  {[]fake.Fact{five}, sources{fake.New(five, fake.RIs(1, "m5.large", west), lastRI(func(r *capacity.ReservedInstance) { r.End = time.Unix(1, 0) }))}, 6, ""},
+		"bought since":               {[]fake.Fact{five, fake.RIs(1, "m5.large", west), atLeast}, sources{fake.New(five)}, 5, "m5.large in us-west-2 is seen but not listed"},
+		"the family's count agrees":  {mixed(10), sources{fake.New(five, fake.RIs(5, "c5.xlarge", zone))}, 10, ""},
+		"the family's count differs": {mixed(9), sources{fake.New(five, fake.RIs(5, "c5.xlarge", zone))}, 10, "the c5 family in us-west-2 has 10 listed and 9 seen"},
 		"sold since":                 {nil, sources{fake.New(five)}, 5, "c5.large in us-west-2a has 5 listed and 0 seen"},
-		"two files disagree":         {[]fake.Fact{five}, sources{fake.New(five), fake.New(fake.Reserved(6, "c5.large", zone))}, -1, `disagree about "ri-1"`},
+		"two files disagree":         {[]fake.Fact{five}, sources{fake.New(five), fake.New(fake.RIs(6, "c5.large", zone))}, -1, `disagree about "ri-1"`},
 		"one file fails":             {[]fake.Fact{five}, sources{fake.New(five), failing}, -1, "disk on fire"},
 	}
 	for name, test := range tests {
@@ -104,7 +104,7 @@ func TestWithReservedInstancesIsAsOldAsItsOldestInventory(t *testing.T) {
 func TestWithReservedInstancesFailsWithItsBase(t *testing.T) {
 	base := fake.New()
 	base.Fail(source.ErrUnavailable)
-	s, err := source.WithReservedInstances(base, fake.New(fake.Reserved(1, "c5.large", zone))).Snapshot(t.Context())
+	s, err := source.WithReservedInstances(base, fake.New(fake.RIs(1, "c5.large", zone))).Snapshot(t.Context())
 	require.ErrorIs(t, err, source.ErrUnavailable)
 	require.Zero(t, s)
 

@@ -65,12 +65,12 @@ func run(ctx context.Context, out io.Writer) error {
 		{"nothing", nil},
 		{"a Compute plan", []fake.Fact{compute}},
 		{"and an m5 plan", []fake.Fact{compute, family}},
-		{"and a c5.xlarge RI", []fake.Fact{compute, family, fake.Reserved(1, "c5.xlarge", zone)}},
+		{"and a c5.xlarge RI", []fake.Fact{compute, family, fake.RIs(1, "c5.xlarge", zone)}},
 		{"nothing any more", []fake.Fact{fake.ComputePlan(99, 1)}},
 	} {
 		src.Set(step.facts...)
 		// A fork also adds the poller to its manager, which then does this each minute.
-		if err := poller.Refresh(ctx); err != nil {
+		if err := poller.Pass(ctx); err != nil {
 			return err
 		}
 		its, err := provider.GetInstanceTypes(ctx, &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "default"}})

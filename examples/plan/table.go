@@ -33,7 +33,7 @@ func writeTable(_ context.Context, w io.Writer, r result) error {
 }
 
 func idle(d decision.OverlayDecision) string {
-	switch ris := d.Reserved; {
+	switch ris := d.RIs; {
 	case d.Plans != nil:
 		return fmt.Sprintf("$%.2f/h", max(d.Plans.RemainingDollarsPerHour, 0))
 	case ris == nil:

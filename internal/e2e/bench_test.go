@@ -45,7 +45,7 @@ func BenchmarkReprice(b *testing.B) {
 	}
 	var ris, plans []fake.Fact
 	for i := range 50 {
-		ris = append(ris, fake.Reserved(2, types[10*i].Name, catalog.ZoneA))
+		ris = append(ris, fake.RIs(2, types[10*i].Name, catalog.ZoneA))
 		plans = append(plans, fake.EC2InstancePlan(types[10*i].Family, catalog.Region, 80, 10))
 	}
 	provider := h.NewProvider(types)

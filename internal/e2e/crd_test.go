@@ -28,7 +28,7 @@ import (
 )
 
 var everyKind = facts(idleCompute, idleM5, idleC5,
-	fake.Reserved(4, "r5.xlarge", catalog.Region), reservedOn(capacity.Windows, "c5.xlarge", catalog.Region))
+	fake.RIs(4, "r5.xlarge", catalog.Region), reservedOn(capacity.Windows, "c5.xlarge", catalog.Region))
 
 // everyOperator narrows overlays in each way that the configuration can.
 func everyOperator() decision.Config {

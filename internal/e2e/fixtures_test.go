@@ -18,7 +18,7 @@ import (
 var (
 	idleCompute = fake.ComputePlan(80, 10)
 	idleM5      = fake.EC2InstancePlan("m5", catalog.Region, 80, 10)
-	idleC5      = fake.Reserved(5, "c5.xlarge", catalog.ZoneB)
+	idleC5      = fake.RIs(5, "c5.xlarge", catalog.ZoneB)
 
 	smallPod = h.Pod("1", "1Gi")
 

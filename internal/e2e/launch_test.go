@@ -19,7 +19,7 @@ import (
 
 func reservedOn(platform capacity.Platform, instanceType, zone string) fake.Fact {
 	return func(s *capacity.Snapshot) {
-		fake.Reserved(5, instanceType, zone)(s)
+		fake.RIs(5, instanceType, zone)(s)
 		s.ReservedInstances[len(s.ReservedInstances)-1].Platform = platform
 	}
 }
@@ -39,7 +39,7 @@ func TestLaunch(t *testing.T) {
 		"nothing bought": {want: spot},
 		"everything in use": {want: spot, facts: facts(
 			fake.ComputePlan(99, 0.5), fake.EC2InstancePlan("m5", catalog.Region, 96, 1), idleC5, fake.Running(5, "c5.xlarge", catalog.ZoneB))},
-		"idle in another region": {facts: facts(fake.EC2InstancePlan("m5", "eu-west-1", 80, 10), fake.Reserved(5, "c5.xlarge", "eu-west-1a")), want: spot},
+		"idle in another region": {facts: facts(fake.EC2InstancePlan("m5", "eu-west-1", 80, 10), fake.RIs(5, "c5.xlarge", "eu-west-1a")), want: spot},
 
 		"a Compute plan takes anything":     {facts: facts(idleCompute), want: "c6g.large"},
 		"a family's plan comes before that": {facts: facts(idleCompute, idleM5), want: "m5.large"},
@@ -51,18 +51,18 @@ func TestLaunch(t *testing.T) {
 		"a pod too big for the family": {facts: facts(idleCompute, idleM5, idleC5), pod: h.Pod("100", "1Gi"), want: "c7i.48xlarge"},
 		"a pod outside the RI's zone":  {facts: facts(idleC5), pod: h.Pod("1", "1Gi", h.Select(corev1.LabelTopologyZone, catalog.ZoneA)), want: spot},
 
-		"a flexible RI pays for a smaller size": {facts: facts(fake.Reserved(1, "c5.2xlarge", catalog.Region)), want: "c5.large"},
-		"two pay for a larger size":             {facts: facts(fake.Reserved(2, "c5.xlarge", catalog.Region)), pod: h.Pod("7", "1Gi"), want: "c5.2xlarge"},
-		"one does not":                          {facts: facts(fake.Reserved(1, "c5.xlarge", catalog.Region)), pod: h.Pod("7", "1Gi"), want: spot},
+		"a flexible RI pays for a smaller size": {facts: facts(fake.RIs(1, "c5.2xlarge", catalog.Region)), want: "c5.large"},
+		"two pay for a larger size":             {facts: facts(fake.RIs(2, "c5.xlarge", catalog.Region)), pod: h.Pod("7", "1Gi"), want: "c5.2xlarge"},
+		"one does not":                          {facts: facts(fake.RIs(1, "c5.xlarge", catalog.Region)), pod: h.Pod("7", "1Gi"), want: spot},
 
 		"a Windows RI in a Windows pool": {facts: facts(reservedOn(capacity.Windows, "c5.xlarge", catalog.ZoneB)), pools: windows, want: "c5.xlarge"},
 		"a Windows RI in a Linux pool":   {facts: facts(reservedOn(capacity.Windows, "c5.xlarge", catalog.ZoneB)), want: spot},
 		"a Linux RI in a Windows pool":   {facts: facts(idleC5), pools: windows, want: spot},
 
 		// 2.5% of $4.608 is $0.115.
-		"a huge RI is not spent on a small pod": {facts: facts(fake.Reserved(1, "m5.24xlarge", catalog.ZoneA)), want: spot},
+		"a huge RI is not spent on a small pod": {facts: facts(fake.RIs(1, "m5.24xlarge", catalog.ZoneA)), want: spot},
 		// 2.5% of $0.252 is more than 5% of $0.096.
-		"a dear RI yields to a cheap family": {facts: facts(idleM5, fake.Reserved(1, "r5.xlarge", catalog.ZoneA)), want: "m5.large"},
+		"a dear RI yields to a cheap family": {facts: facts(idleM5, fake.RIs(1, "r5.xlarge", catalog.ZoneA)), want: "m5.large"},
 
 		"minValues turns the spot filter off": {facts: facts(idleCompute), pools: pools(h.NodePool("default", h.MinValues(awsv1.LabelInstanceFamily, 2))), want: spot},
 		"price never chooses between pools": {facts: facts(idleCompute), want: spot,
@@ -125,7 +125,7 @@ func TestAShallowDiscountLeavesTheLaunchOnSpot(t *testing.T) {
 }
 
 func TestAnOverlayHasNoQuantity(t *testing.T) {
-	cluster := h.Cluster{NodePools: mixed, Overlays: overlaysFor(t, defaults(), fake.Reserved(1, "c5.xlarge", catalog.ZoneB))}
+	cluster := h.Cluster{NodePools: mixed, Overlays: overlaysFor(t, defaults(), fake.RIs(1, "c5.xlarge", catalog.ZoneB))}
 	p := cluster.Schedule(t, slices.Repeat([]*corev1.Pod{h.Pod("1", "1Gi", h.Alone)}, 20)...)
 	require.Len(t, p.Launches, 20)
 	for _, l := range p.Launches {

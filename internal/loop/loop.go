@@ -13,15 +13,10 @@ import (
 	"github.com/karve/karve/source"
 )
 
-// Decider is the engine, or a host's policy around it.
-type Decider interface {
-	Decide(s capacity.Snapshot, previous []decision.OverlayDecision, now time.Time) []decision.OverlayDecision
-}
-
 // Loop carries decisions from one pass to the next. It is not safe for concurrent use.
 type Loop struct {
 	Source  source.CapacitySource
-	Decider Decider
+	Decider decision.Decider
 	// Logger may be nil.
 	Logger *slog.Logger
 	// Timeout bounds a read, so that a source that hangs counts as one that failed.

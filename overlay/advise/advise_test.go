@@ -62,10 +62,10 @@ func TestOnePoolWithoutACatalogue(t *testing.T) {
 		{"Linux RI in a Windows pool", zonalRI, "os In windows", "error OSNotAllowed"},
 		{"Windows RI with no OS named", windowsRI, "", "info CannotTell"},
 		{"plan in a Windows pool", m5, "os In windows", ""},
-		{"metal beside ordinary types", fake.Reserved(1, "m5.metal", zoneA), "", "warning ExoticType"},
-		{"metal alone", fake.Reserved(1, "m5.metal", zoneA), "type In m5.metal", ""},
+		{"metal beside ordinary types", fake.RIs(1, "m5.metal", zoneA), "", "warning ExoticType"},
+		{"metal alone", fake.RIs(1, "m5.metal", zoneA), "type In m5.metal", ""},
 		{"accelerator", plan("inf2"), "", "warning ExoticType"},
-		{"flexible RIs in other sizes", fake.Reserved(4, "c5.large", region), "size In 2xlarge", "warning TypeNotAllowed"},
+		{"flexible RIs in other sizes", fake.RIs(4, "c5.large", region), "size In 2xlarge", "warning TypeNotAllowed"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			report := check(t, advise.Input{Decisions: decide(t, nil, c.capacity), NodePools: pools{pool("p", c.requires)}})
@@ -82,7 +82,7 @@ func TestPools(t *testing.T) {
 		}
 	}
 	named := func(names ...string) func(*decision.Config) { return func(c *decision.Config) { c.NodePools = names } }
-	twoZones := func(s *capacity.Snapshot) { zonalRI(s); fake.Reserved(1, "c5.xlarge", zoneB)(s) }
+	twoZones := func(s *capacity.Snapshot) { zonalRI(s); fake.RIs(1, "c5.xlarge", zoneB)(s) }
 	for _, c := range []struct {
 		name     string
 		capacity fake.Fact
@@ -183,7 +183,7 @@ func TestASurchargeOnSpotMayMakeUpForASmallDiscount(t *testing.T) {
 }
 
 func TestStakeAndOrder(t *testing.T) {
-	decisions := decide(t, nil, compute, m5, fake.EC2InstancePlan("r5", region, 50, 7), zonalRI, fake.Reserved(2, "i4i.large", region))
+	decisions := decide(t, nil, compute, m5, fake.EC2InstancePlan("r5", region, 50, 7), zonalRI, fake.RIs(2, "i4i.large", region))
 	var got []string
 	for _, f := range check(t, advise.Input{Decisions: decisions, NodePools: pools{pool("p", "family In c6i", "spec: {disruption: {consolidateAfter: 0s}}")}}).Findings {
 		got = append(got, fmt.Sprint(f.Severity, " ", f.IdleDollarsPerHour, " ", f.IdleReservedInstances))
@@ -284,7 +284,7 @@ func BenchmarkCheck(b *testing.B) {
 	facts := []fake.Fact{compute, m5}
 	var in advise.Input
 	for i, family := range []string{"c5", "m5", "r5", "c6i", "m6i", "r6i", "c6g", "m6g", "r6g", "c7i"} {
-		facts = append(facts, fake.Reserved(4, family+".xlarge", region))
+		facts = append(facts, fake.RIs(4, family+".xlarge", region))
 		in.NodePools = append(in.NodePools, pool(fmt.Sprint("pool-", i), fmt.Sprint("category In c m r; generation Gt ", i%7)))
 	}
 	in.Decisions = decide(b, nil, facts...)

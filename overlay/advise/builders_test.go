@@ -31,7 +31,7 @@ const (
 var (
 	compute = fake.ComputePlan(50, 10)
 	m5      = plan("m5")
-	zonalRI = fake.Reserved(3, "c5.xlarge", zoneA)
+	zonalRI = fake.RIs(3, "c5.xlarge", zoneA)
 )
 
 func plan(family string) fake.Fact { return fake.EC2InstancePlan(family, region, 50, 4) }

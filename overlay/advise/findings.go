@@ -76,8 +76,8 @@ func (f findings) sorted() []Finding {
 			if d.Plans != nil && d.Plans.RemainingDollarsPerHour > 0 {
 				finding.IdleDollarsPerHour += d.Plans.RemainingDollarsPerHour
 			}
-			if family := [2]string{d.Family, string(d.Platform)}; d.Reserved != nil {
-				idleByFamily[family] = max(idleByFamily[family], d.Reserved.Idle)
+			if family := [2]string{d.Family, string(d.Platform)}; d.RIs != nil {
+				idleByFamily[family] = max(idleByFamily[family], d.RIs.Idle)
 			}
 		}
 		finding.IdleDollarsPerHour = round(finding.IdleDollarsPerHour)

@@ -11,20 +11,22 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	v1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
+
+	"github.com/karve/karve/internal/label"
 )
 
 const (
 	keyCapacityType = v1.CapacityTypeLabelKey
 	keyZone         = corev1.LabelTopologyZone
-	keyZoneID       = "topology.k8s.aws/zone-id"
+	keyZoneID       = label.ZoneID
 	keyRegion       = corev1.LabelTopologyRegion
 	keyOS           = corev1.LabelOSStable
 	keyType         = corev1.LabelInstanceTypeStable
 
-	instancePrefix = "karpenter.k8s.aws/instance-"
-	keyCategory    = instancePrefix + "category"
-	keyFamily      = instancePrefix + "family"
-	keySize        = instancePrefix + "size"
+	instancePrefix = label.InstancePrefix
+	keyCategory    = label.Category
+	keyFamily      = label.Family
+	keySize        = label.Size
 
 	// The AWS provider registers this alias of the zone label when it starts.
 	keyEBSZone = "topology.ebs.csi.aws.com/zone"

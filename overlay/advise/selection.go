@@ -29,7 +29,7 @@ func (c *cluster) checkSelection(t *priceOverlay) {
 	case !slices.ContainsFunc(t.offerings, func(i int) bool { return c.offerings[i].available != no }):
 		severity := Error
 		// What is left of size-flexible RIs may be less than the family's smallest size.
-		if figures := t.decision.Reserved; figures != nil && figures.Idle == 0 {
+		if figures := t.decision.RIs; figures != nil && figures.Idle == 0 {
 			severity = Info
 		}
 		c.block(t, severity, obstacle{
@@ -171,7 +171,7 @@ func (c *cluster) checkZones(t *priceOverlay) {
 	closed := slices.DeleteFunc(allowed(t.requirements, keyZone), func(zone string) bool {
 		return slices.ContainsFunc(t.pools, func(p *pool) bool { return c.offered(t, p, only(in(keyZone, zone))) != no })
 	})
-	if len(closed) > 0 && t.decision.Reserved != nil {
+	if len(closed) > 0 && t.decision.RIs != nil {
 		c.findings.add(Warning, t.decision, obstacle{
 			code: ZoneNotAllowed, objects: objectsOf(t.pools...),
 			cause: fmt.Sprintf("No NodePool can launch %s in %s, so the part of the RIs that is tied there stays idle.", subject(t), some(closed, " or ")),

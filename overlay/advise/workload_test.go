@@ -68,7 +68,7 @@ func TestReach(t *testing.T) {
 // At -97.5% an m5.24xlarge costs $0.115 an hour, more than an m5.large at its full $0.096.
 func TestASmallPodIsNotSaidToReachALargeType(t *testing.T) {
 	report := check(t, advise.Input{
-		Decisions: decide(t, nil, fake.Reserved(1, "m5.24xlarge", zoneA)), NodePools: pools{pool("p", "")},
+		Decisions: decide(t, nil, fake.RIs(1, "m5.24xlarge", zoneA)), NodePools: pools{pool("p", "")},
 		Workloads: objects{patch(pod("large"), "spec: {overhead: {cpu: 40}}"), pod("small")},
 	})
 	require.Equal(t, advise.Yes, report.Workloads[0].Overlays[0].Answer)
@@ -83,7 +83,7 @@ func TestCapacityThatNoWorkloadReachesIsAWarning(t *testing.T) {
 	}{
 		"another pool is first": {zonalRI, pools{pool("default", "os In linux"), pool("windows", "os In windows")}, "warning OtherPoolFirst"},
 		"an ordinary type fits": {plan("g5"), pools{pool("default", ""), pool("gpu", "family In g5", tainted)}, "warning ExoticType, info ExoticType"},
-		"but not for its size":  {fake.Reserved(1, "t3.nano", zoneA), pools{pool("p", "")}, "info WorkloadTooLarge"},
+		"but not for its size":  {fake.RIs(1, "t3.nano", zoneA), pools{pool("p", "")}, "info WorkloadTooLarge"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			web := patch(deployment("spec: {replicas: 2}"), "spec: {template: {spec: {overhead: {memory: 1Gi}}}}")

@@ -61,7 +61,7 @@ func Example() {
 }
 
 // freeze lets overlays go, but adds none.
-type freeze struct{ reconcile.Decider }
+type freeze struct{ decision.Decider }
 
 func (f freeze) Decide(s capacity.Snapshot, previous []decision.OverlayDecision, now time.Time) []decision.OverlayDecision {
 	return slices.DeleteFunc(f.Decider.Decide(s, previous, now), func(d decision.OverlayDecision) bool {
@@ -69,7 +69,7 @@ func (f freeze) Decide(s capacity.Snapshot, previous []decision.OverlayDecision,
 	})
 }
 
-func ExampleDecider() {
+func Example_policy() {
 	r, err := reconcile.New(fakeclient.NewFakeClient(), fake.New(fake.ComputePlan(80, 20)), freeze{defaultEngine()}, reconcile.Options{})
 	if err != nil {
 		log.Fatal(err)

@@ -260,7 +260,7 @@ func (h *host) exports(samples ...string) {
 func problems(r reconcile.Result) []string {
 	var lines []string
 	for _, p := range r.Problems {
-		lines = append(lines, strings.TrimSpace(string(p.Kind)+" "+p.Overlay+" "+p.Foreign))
+		lines = append(lines, strings.TrimSpace(string(p.Code)+" "+p.Overlay+" "+p.Foreign))
 	}
 	return lines
 }

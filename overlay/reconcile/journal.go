@@ -59,7 +59,7 @@ func (j *journal) record(ctx context.Context, p *pass) {
 		}
 	}
 	for _, problem := range p.Problems {
-		say(slog.LevelWarn, "Overlay needs attention", slog.String("problem", string(problem.Kind)),
+		say(slog.LevelWarn, "Overlay needs attention", slog.String("problem", string(problem.Code)),
 			slog.String("overlay_name", problem.Overlay), slog.String("explanation", problem.Message))
 	}
 	for _, err := range p.errs {

@@ -139,7 +139,7 @@ func (m *metrics) record(p *pass, owned []*v1alpha1.NodeOverlay, took time.Durat
 		m.set(m.exists, 1, o.Name)
 	}
 	for _, problem := range p.Problems {
-		m.set(m.problems, 1, problem.Overlay, string(problem.Kind), problem.Foreign)
+		m.set(m.problems, 1, problem.Overlay, string(problem.Code), problem.Foreign)
 	}
 }
 
@@ -181,9 +181,9 @@ func (m *metrics) recordDecisions(decisions []decision.OverlayDecision) {
 		if d.Plans != nil {
 			m.set(m.utilization, d.Plans.UtilizationPercent, name, kind)
 			m.set(m.remaining, d.Plans.RemainingDollarsPerHour, name, kind)
-		} else if d.Reserved != nil {
-			m.set(m.utilization, d.Reserved.UtilizationPercent, name, kind)
-			m.set(m.idle, float64(d.Reserved.Idle), name, kind)
+		} else if d.RIs != nil {
+			m.set(m.utilization, d.RIs.UtilizationPercent, name, kind)
+			m.set(m.idle, float64(d.RIs.Idle), name, kind)
 		}
 	}
 }

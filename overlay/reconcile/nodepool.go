@@ -15,6 +15,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karve/karve/capacity"
+	"github.com/karve/karve/internal/label"
 	"github.com/karve/karve/limit"
 )
 
@@ -24,15 +25,10 @@ const limitPrefix = "karve.io/limit-"
 // gives the field of [limit.Pool] that it is named for. The family is read from
 // the NodePool's requirements.
 const (
-	LimitKindAnnotation              = limitPrefix + "kind"
-	LimitMaxCPUAnnotation            = limitPrefix + "max-cpu"
-	LimitDollarsPerCPUHourAnnotation = limitPrefix + "dollars-per-cpu-hour"
-	LimitShareAnnotation             = limitPrefix + "share"
-)
-
-const (
-	keyFamily  = "karpenter.k8s.aws/instance-family"
-	keyTenancy = "karpenter.k8s.aws/instance-tenancy"
+	LimitKindAnnotation              = "karve.io/limit-kind"
+	LimitMaxCPUAnnotation            = "karve.io/limit-max-cpu"
+	LimitDollarsPerCPUHourAnnotation = "karve.io/limit-dollars-per-cpu-hour"
+	LimitShareAnnotation             = "karve.io/limit-share"
 )
 
 // cappedPool is a NodePool that has opted in.
@@ -121,13 +117,13 @@ func (p *cappedPool) readTemplate() (faults []string) {
 	}
 	if p.Kind == capacity.ReservedInstances {
 		// Nodes that never use the RIs would leave them idle, and the limit would grow at each reading.
-		for _, covered := range [][2]string{{corev1.LabelOSStable, string(corev1.Linux)}, {keyTenancy, string(capacity.DefaultTenancy)}} {
+		for _, covered := range [][2]string{{corev1.LabelOSStable, string(corev1.Linux)}, {label.Tenancy, string(capacity.DefaultTenancy)}} {
 			if key, value := covered[0], covered[1]; p.rulesOut(key, value) {
 				faults = append(faults, fmt.Sprintf("size-flexible RIs cover only %s %s, which it rules out", key, value))
 			}
 		}
 	}
-	families := p.allowed(keyFamily)
+	families := p.allowed(label.Family)
 	if len(families) != 1 {
 		families = nil
 		for _, instanceType := range p.allowed(corev1.LabelInstanceTypeStable) {
@@ -135,7 +131,7 @@ func (p *cappedPool) readTemplate() (faults []string) {
 		}
 	}
 	if families = slices.Compact(families); len(families) != 1 {
-		return append(faults, fmt.Sprintf("for the kind %s it must require %s In one family", p.Kind, keyFamily))
+		return append(faults, fmt.Sprintf("for the kind %s it must require %s In one family", p.Kind, label.Family))
 	}
 	p.Family = families[0]
 	return faults

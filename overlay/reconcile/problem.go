@@ -13,7 +13,7 @@ import (
 
 // Problem is something about an overlay that only a person can put right.
 type Problem struct {
-	Kind    ProblemKind
+	Code    ProblemCode
 	Overlay string
 	// Foreign names the other overlay of a [NameTaken] or a [Collision].
 	Foreign string
@@ -21,24 +21,24 @@ type Problem struct {
 	Message string
 }
 
-// ProblemKind is the code of a [Problem].
-type ProblemKind string
+// ProblemCode says what a [Problem] is.
+type ProblemCode string
 
-// The kinds of problem.
+// The problems.
 const (
 	// NameTaken means that an overlay of another owner has the name.
-	NameTaken ProblemKind = "NameTaken"
+	NameTaken ProblemCode = "NameTaken"
 	// Collision means that an overlay of another owner has the same weight and
 	// may share an offering.
-	Collision ProblemKind = "Collision"
+	Collision ProblemCode = "Collision"
 	// Rejected means that Karpenter found the overlay invalid or in conflict.
-	Rejected ProblemKind = "Rejected"
+	Rejected ProblemCode = "Rejected"
 	// Ignored means that Karpenter has not looked at the overlay in five minutes.
-	Ignored ProblemKind = "Ignored"
+	Ignored ProblemCode = "Ignored"
 	// Terminating means that a finalizer keeps a deleted overlay in force.
-	Terminating ProblemKind = "Terminating"
+	Terminating ProblemCode = "Terminating"
 	// Unmanaged means that an overlay is in force while the mode is observe.
-	Unmanaged ProblemKind = "Unmanaged"
+	Unmanaged ProblemCode = "Unmanaged"
 )
 
 // statusGrace is how long Karpenter gets to report on an overlay. It needs
@@ -48,11 +48,11 @@ const statusGrace = 5 * time.Minute
 func conflictProblems(conflicts []overlay.Conflict) []Problem {
 	var problems []Problem
 	for _, c := range conflicts {
-		kind := Collision
-		if c.Foreign == c.Overlay {
-			kind = NameTaken
+		code := Collision
+		if c.NameTaken {
+			code = NameTaken
 		}
-		problems = append(problems, Problem{Kind: kind, Overlay: c.Overlay, Foreign: c.Foreign, Message: c.Message})
+		problems = append(problems, Problem{Code: code, Overlay: c.Overlay, Foreign: c.Foreign, Message: c.Message})
 	}
 	return problems
 }
@@ -70,8 +70,8 @@ func (s *statusWatch) problems(owned []*v1alpha1.NodeOverlay, mode Mode, now tim
 	before := s.waiting
 	s.waiting = map[identity]time.Time{}
 	for _, o := range owned {
-		report := func(kind ProblemKind, format string, args ...any) {
-			problems = append(problems, Problem{Kind: kind, Overlay: o.Name, Message: fmt.Sprintf("overlay %q ", o.Name) + fmt.Sprintf(format, args...)})
+		report := func(code ProblemCode, format string, args ...any) {
+			problems = append(problems, Problem{Code: code, Overlay: o.Name, Message: fmt.Sprintf("overlay %q ", o.Name) + fmt.Sprintf(format, args...)})
 		}
 		if o.DeletionTimestamp != nil {
 			report(Terminating, "is deleted, but stays in force until its finalizers %q are removed", o.Finalizers)

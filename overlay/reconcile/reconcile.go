@@ -23,13 +23,6 @@ import (
 	"github.com/karve/karve/source"
 )
 
-// Decider is a [decision.DecisionEngine], or a host's policy around one.
-type Decider interface {
-	// Decide says which overlays should exist. In apply mode, ShouldExist in
-	// previous is true only for an overlay that is in the cluster.
-	Decide(s capacity.Snapshot, previous []decision.OverlayDecision, now time.Time) []decision.OverlayDecision
-}
-
 // Reconciler is a manager.Runnable that needs leader election. Make one with
 // [New]. It is safe for concurrent use: passes take turns.
 type Reconciler struct {
@@ -71,7 +64,10 @@ var errNotMade = errors.New("the Reconciler was not made by reconcile.New")
 //
 // Give it the manager's client. Overlays are read as unstructured objects, which
 // that client does not cache, so it needs no scheme and starts no watch.
-func New(c client.Client, src source.CapacitySource, decider Decider, opts Options) (*Reconciler, error) {
+//
+// In apply mode, the decider sees ShouldExist in a previous decision only if
+// that overlay is in the cluster.
+func New(c client.Client, src source.CapacitySource, decider decision.Decider, opts Options) (*Reconciler, error) {
 	opts = opts.withDefaults()
 	if err := errors.Join(loop.Required("client", c), loop.Required("source", src), loop.Required("decider", decider), opts.validate()); err != nil {
 		return nil, fmt.Errorf("making the reconciler: %w", err)

@@ -32,7 +32,7 @@ var poolVersion = schema.GroupVersion{Group: apis.Group, Version: "v1"}
 // sizer is the host's decider followed by limit.Size, so that what is logged
 // and remembered is what is applied. With no pools it changes nothing.
 type sizer struct {
-	Decider
+	decision.Decider
 	// pools are those of the last list that succeeded.
 	pools  []cappedPool
 	limits []limit.Limit

@@ -279,7 +279,7 @@ func sizingRIs(w *world) {
 		p.Spec.Template.Spec.Requirements[1].Key = corev1.LabelInstanceTypeStable
 		p.Spec.Template.Spec.Requirements[1].Values = []string{"m5.xlarge", "m5.2xlarge"}
 	})
-	h := w.sizingHost(fake.Reserved(20, "m5.xlarge", "us-west-2"), fake.Running(4, "m5.xlarge", "us-west-2a"))
+	h := w.sizingHost(fake.RIs(20, "m5.xlarge", "us-west-2"), fake.Running(4, "m5.xlarge", "us-west-2a"))
 	h.pass()
 	w.advance(5 * time.Minute)
 	h.pass("create cost-aware-ri-m5-other-sizes", "update "+prepaid)

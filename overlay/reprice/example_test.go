@@ -25,7 +25,7 @@ func Example() {
 		log.Fatal(err)
 	}
 	// A fork also adds the poller to its manager, which runs Start.
-	if err := poller.Refresh(context.Background()); err != nil {
+	if err := poller.Pass(context.Background()); err != nil {
 		log.Fatal(err)
 	}
 

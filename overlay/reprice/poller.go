@@ -10,16 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/karve/karve/capacity"
 	"github.com/karve/karve/decision"
 	"github.com/karve/karve/internal/loop"
 	"github.com/karve/karve/source"
 )
-
-// Decider is a [decision.DecisionEngine], or a host's policy around one.
-type Decider interface {
-	Decide(s capacity.Snapshot, previous []decision.OverlayDecision, now time.Time) []decision.OverlayDecision
-}
 
 // Options configures a [Poller]. The zero value is usable.
 type Options struct {
@@ -64,7 +58,7 @@ type Poller struct {
 type lease struct{ timer *time.Timer }
 
 // NewPoller returns a Poller that has read nothing yet. Give each Prices one Poller.
-func NewPoller(prices *Prices, src source.CapacitySource, decider Decider, opts Options) (*Poller, error) {
+func NewPoller(prices *Prices, src source.CapacitySource, decider decision.Decider, opts Options) (*Poller, error) {
 	errs := []error{loop.Required("Prices", prices), loop.Required("source", src), loop.Required("decider", decider)}
 	if opts.Interval < 0 || opts.Interval > maxPeriod {
 		errs = append(errs, fmt.Errorf("Options.Interval is %v, not between 0 and %v", opts.Interval, maxPeriod))
@@ -89,13 +83,13 @@ const maxPeriod = 24 * time.Hour
 
 var errNotMade = errors.New("the Poller was not made by NewPoller")
 
-// Refresh makes one pass now. Call it before Karpenter starts, or consolidation
+// Pass makes one pass now. Call it before Karpenter starts, or consolidation
 // may see pre-paid nodes at full price and replace them. If ctx has a deadline,
 // the read gets half of the time that is left.
 //
 // It returns the error of ctx, of the source or of invalid decisions, and logs
 // the last two. None is fatal: a later pass may succeed.
-func (p *Poller) Refresh(ctx context.Context) error {
+func (p *Poller) Pass(ctx context.Context) error {
 	if p == nil || p.prices == nil {
 		return errNotMade
 	}
@@ -116,7 +110,7 @@ func (p *Poller) Start(ctx context.Context) error {
 	defer p.started.Store(false)
 	defer p.lapse(nil)
 	loop.Every(ctx, p.interval, func(ctx context.Context) {
-		_ = p.Refresh(ctx) // It has logged the error, and the next pass tries again.
+		_ = p.Pass(ctx) // It has logged the error, and the next pass tries again.
 	})
 	return nil
 }

@@ -150,7 +150,7 @@ func TestPricesLapseWhenTheLoopIsStuck(t *testing.T) {
 
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		require.ErrorIs(t, r.Refresh(ctx), context.DeadlineExceeded)
+		require.ErrorIs(t, r.Pass(ctx), context.DeadlineExceeded)
 
 		close(release)
 		r.after(time.Minute, true, 3)
@@ -178,10 +178,10 @@ func TestARestartDoesNotReviveOldPrices(t *testing.T) {
 
 func TestRefreshAloneLapses(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
-		require.NoError(t, r.Refresh(t.Context()))
+		require.NoError(t, r.Pass(t.Context()))
 		r.after(0, true, 1)
 		r.source.Fail(errDown)
-		require.ErrorIs(t, r.Refresh(t.Context()), errDown)
+		require.ErrorIs(t, r.Pass(t.Context()), errDown)
 		r.after(0, true, 1)
 		r.after(4*time.Minute, false, 2)
 	})
@@ -191,7 +191,7 @@ func TestInvalidDecisionsLetPricesLapse(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		defer r.start()()
 		r.garble.Store(true)
-		require.ErrorContains(t, r.Refresh(t.Context()), `price "free"`)
+		require.ErrorContains(t, r.Pass(t.Context()), `price "free"`)
 		r.after(3*time.Minute, true, 1)
 		r.after(time.Minute, false, 2)
 		require.Contains(t, r.log.String(), "Decisions are invalid")
@@ -213,6 +213,6 @@ func TestNewPollerNamesEveryFault(t *testing.T) {
 	}
 	for _, p := range []*reprice.Poller{nil, {}} {
 		require.ErrorContains(t, p.Start(t.Context()), "NewPoller")
-		require.ErrorContains(t, p.Refresh(t.Context()), "NewPoller")
+		require.ErrorContains(t, p.Pass(t.Context()), "NewPoller")
 	}
 }

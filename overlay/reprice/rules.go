@@ -13,6 +13,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
+
+	"github.com/karve/karve/internal/label"
 )
 
 // rule is an overlay, ready to match.
@@ -22,8 +24,6 @@ type rule struct {
 	price        string
 	requirements scheduling.Requirements
 }
-
-const keyFamily = "karpenter.k8s.aws/instance-family"
 
 // ruleSet never changes once compiled. Nil is the empty one.
 type ruleSet struct {
@@ -55,7 +55,7 @@ func compile(overlays []*v1alpha1.NodeOverlay) *ruleSet {
 		}
 		maps.Copy(keys, r.requirements.Keys())
 		s.specs = append(s.specs, o.Spec)
-		if !r.file(s.byType, corev1.LabelInstanceTypeStable) && !r.file(s.byFamily, keyFamily) {
+		if !r.file(s.byType, corev1.LabelInstanceTypeStable) && !r.file(s.byFamily, label.Family) {
 			s.unfiled = append(s.unfiled, r)
 		}
 	}
@@ -102,7 +102,7 @@ func (m *matcher) selecting(it *cloudprovider.InstanceType) []*rule {
 	// Reading the labels of every type would be most of the cost, so go by its name:
 	// that is its instance-type label, and the AWS provider cuts the family from it.
 	m.found = append(append(m.found[:0], m.unfiled...), m.byType[it.Name]...)
-	if family, _, named := strings.Cut(it.Name, "."); named && !m.pool.Has(keyFamily) {
+	if family, _, named := strings.Cut(it.Name, "."); named && !m.pool.Has(label.Family) {
 		m.found = append(m.found, m.byFamily[family]...)
 	} else {
 		for _, rules := range m.byFamily {

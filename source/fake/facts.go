@@ -50,8 +50,8 @@ func clonePlan(plan capacity.SavingsPlan) capacity.SavingsPlan {
 	return plan
 }
 
-// Reserved states Linux RIs: zonal if place is a zone, regional if it is a region.
-func Reserved(count int, instanceType, place string) Fact {
+// RIs states Linux RIs: zonal if place is a zone, regional if it is a region.
+func RIs(count int, instanceType, place string) Fact {
 	ri := capacity.ReservedInstance{Count: count, InstanceType: instanceType, Region: place}
 	if region := capacity.RegionOf(place); region != "" && region != place {
 		ri.Region, ri.Zone = region, place

@@ -3,7 +3,7 @@
 // A case is a line or two:
 //
 //	src := fake.New(fake.ComputePlan(87.5, 12.5),
-//		fake.Reserved(5, "c5.xlarge", "us-west-2a"), fake.Running(2, "c5.xlarge", "us-west-2a"))
+//		fake.RIs(5, "c5.xlarge", "us-west-2a"), fake.Running(2, "c5.xlarge", "us-west-2a"))
 package fake
 
 import (

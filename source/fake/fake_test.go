@@ -34,8 +34,8 @@ func Example() {
 
 func TestFacts(t *testing.T) {
 	noon := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
-	src := fake.New(fake.EC2InstancePlan("m5", "us-west-2", 40, 3), fake.Reserved(2, "c5.large", "us-west-2a"))
-	src.Add(fake.Reserved(1, "c5.large", "us-west-2"), fake.Running(3, "c5.large", "us-west-2b"),
+	src := fake.New(fake.EC2InstancePlan("m5", "us-west-2", 40, 3), fake.RIs(2, "c5.large", "us-west-2a"))
+	src.Add(fake.RIs(1, "c5.large", "us-west-2"), fake.Running(3, "c5.large", "us-west-2b"),
 		func(s *capacity.Snapshot) { s.AsOf.Running = time.Time{} }, fake.Stale(time.Minute))
 	src.SetClock(func() time.Time { return noon })
 	src.Fail(source.ErrNoData)
@@ -61,7 +61,7 @@ func TestFacts(t *testing.T) {
 }
 
 func TestATypingMistakeIsAnError(t *testing.T) {
-	_, err := fake.New(fake.Reserved(1, "c5.large", "uswest2")).Snapshot(t.Context())
+	_, err := fake.New(fake.RIs(1, "c5.large", "uswest2")).Snapshot(t.Context())
 	require.ErrorIs(t, err, source.ErrMisconfigured)
 	require.ErrorContains(t, err, `"uswest2"`)
 }

@@ -34,8 +34,8 @@ func builtIn() *fake.Source {
 		fake.ComputePlan(87.5, 12.5),
 		fake.EC2InstancePlan("m5", builtInRegion, 96.2, 0.38),
 		fake.EC2InstancePlan("c6i", builtInRegion, 40, 3),
-		fake.Reserved(5, "c5.xlarge", builtInRegion+"a"), fake.Running(2, "c5.xlarge", builtInRegion+"a"),
-		fake.Reserved(2, "r5.2xlarge", builtInRegion), fake.Running(4, "r5.xlarge", builtInRegion+"b"),
+		fake.RIs(5, "c5.xlarge", builtInRegion+"a"), fake.Running(2, "c5.xlarge", builtInRegion+"a"),
+		fake.RIs(2, "r5.2xlarge", builtInRegion), fake.Running(4, "r5.xlarge", builtInRegion+"b"),
 	)
 }
 

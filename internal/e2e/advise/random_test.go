@@ -117,7 +117,7 @@ func randomScenario(t *testing.T, r *rand.Rand) scenario {
 	snapshot := capacity.Snapshot{AsOf: capacity.AllAt(time.Now())}
 	pick(r,
 		fake.ComputePlan(50, 4), fake.EC2InstancePlan(pick(r, "m5", "m5", "c6g", "g5"), catalog.Region, 50, 4),
-		fake.Reserved(2, pick(r, "c5.xlarge", "c5.xlarge", "m5.24xlarge", "m5.metal"), catalog.ZoneA), fake.Reserved(2, "c5.xlarge", catalog.Region),
+		fake.RIs(2, pick(r, "c5.xlarge", "c5.xlarge", "m5.24xlarge", "m5.metal"), catalog.ZoneA), fake.RIs(2, "c5.xlarge", catalog.Region),
 	)(&snapshot)
 	s := scenario{decision: pick(r, decide(t, decision.DefaultConfig(), snapshot)...), pod: randomPod(r)}
 	s.decision.Price = pick(r, s.decision.Price, s.decision.Price, s.decision.Price, "-30%", "-75%")

@@ -46,7 +46,7 @@ func Wire(ctx context.Context, op *operator.Operator, src source.CapacitySource)
 		Logger:   slog.New(logr.ToSlogHandler(op.GetLogger())),
 	}))
 	startup, cancel := context.WithTimeout(ctx, 20*time.Second) // Health probes go unanswered meanwhile.
-	_ = poller.Refresh(startup)                                 // A failure is logged, and Karpenter starts at list prices.
+	_ = poller.Pass(startup)                                    // A failure is logged, and Karpenter starts at list prices.
 	cancel()
 	lo.Must0(op.Add(poller))
 

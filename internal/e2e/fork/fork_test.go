@@ -119,7 +119,7 @@ func (f *fork) create(t *testing.T, claim *karpv1.NodeClaim) (h.Launch, ec2types
 var (
 	idleCompute = fake.ComputePlan(80, 10)
 	idleFamily  = fake.EC2InstancePlan("m7i-flex", awsfake.DefaultRegion, 80, 10)
-	idleRI      = fake.Reserved(1, "m5.large", awsfake.DefaultRegion)
+	idleRI      = fake.RIs(1, "m5.large", awsfake.DefaultRegion)
 )
 
 func TestTheFleetRequest(t *testing.T) {

@@ -1,0 +1,25 @@
+// Package label names the node labels that overlays select by, for code that links no Kubernetes.
+package label
+
+// The keys of Kubernetes and Karpenter.
+const (
+	CapacityType = "karpenter.sh/capacity-type"
+	NodePool     = "karpenter.sh/nodepool"
+	Region       = "topology.kubernetes.io/region"
+	Zone         = "topology.kubernetes.io/zone"
+	OS           = "kubernetes.io/os"
+	InstanceType = "node.kubernetes.io/instance-type"
+)
+
+// The keys of the AWS provider, whose own module stays out of this one.
+const (
+	AWSDomain      = "karpenter.k8s.aws"
+	InstancePrefix = AWSDomain + "/instance-"
+
+	Category   = InstancePrefix + "category"
+	Family     = InstancePrefix + "family"
+	Generation = InstancePrefix + "generation"
+	Size       = InstancePrefix + "size"
+	Tenancy    = InstancePrefix + "tenancy"
+	ZoneID     = "topology.k8s.aws/zone-id"
+)
