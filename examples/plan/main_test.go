@@ -124,6 +124,7 @@ func TestASavedSnapshotGivesTheSameDecisions(t *testing.T) {
 func TestAnInventorySettlesTheRIs(t *testing.T) {
 	args := []string{"-metrics", samples + "m-ri-mixed-sizes.prom", "-region", "us-west-2", "-o", "yaml"}
 	require.Empty(t, output(t, args...))
+	require.Contains(t, output(t, append(args, "-o", "table", "-reserved-instances", save(t, ""))...), "not known what Reserved Instances")
 	require.Contains(t, output(t, append(args, "-reserved-instances", "111111111111="+samples+"m-ri-mixed-sizes.ri.json")...), "cost-aware-ri-c5-2xlarge")
 }
 

@@ -6,13 +6,14 @@ import (
 	"io"
 	"text/tabwriter"
 
+	"github.com/karve/karve/capacity"
 	"github.com/karve/karve/decision"
 	"github.com/karve/karve/examples/internal/terminal"
 )
 
 func writeTable(_ context.Context, w io.Writer, r result) error {
 	if len(r.decisions) == 0 {
-		_, err := fmt.Fprintln(w, whyEmpty(r))
+		_, err := fmt.Fprintf(w, "%sNo overlays: no known commitment applies to %s under this configuration.\n", unknownParts(r.snapshot.AsOf), r.Config.Region)
 		return err
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
@@ -26,6 +27,7 @@ func writeTable(_ context.Context, w io.Writer, r result) error {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s: %s\n", d.Name, idle(d), exists, price, d.Reason, terminal.Cell(d.Message))
 	}
 	fmt.Fprintf(table, "\n%d of %d overlays should exist in %s.\n", exist, len(r.decisions), r.Config.Region)
+	fmt.Fprint(table, unknownParts(r.snapshot.AsOf))
 	if r.BuiltIn {
 		fmt.Fprintln(table, "These are made-up commitments. Read your own with -prometheus, -metrics or -file.")
 	}
@@ -47,13 +49,14 @@ func idle(d decision.OverlayDecision) string {
 	}
 }
 
-func whyEmpty(r result) string {
-	text := fmt.Sprintf("No overlays: no live commitment that the source lists applies to %s under this configuration.", r.Config.Region)
-	if r.snapshot.AsOf.SavingsPlans.IsZero() {
-		text += " Savings Plans are not known."
+// unknownParts says which commitments the table may be missing.
+func unknownParts(asOf capacity.AsOf) string {
+	var text string
+	if asOf.SavingsPlans.IsZero() {
+		text += "It is not known what Savings Plans there are.\n"
 	}
-	if r.snapshot.AsOf.ReservedInstances.IsZero() {
-		text += " Reserved Instances are not known."
+	if asOf.ReservedInstances.IsZero() {
+		text += "It is not known what Reserved Instances there are.\n"
 	}
 	return text
 }

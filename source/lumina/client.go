@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// maxReplyBytes bounds the replies of one read together. An organization of
-	// 500,000 instances brings about 50 MB.
+	// maxReplyBytes bounds the replies of one read together. It is twice what
+	// 500,000 instances would bring if no two were alike.
 	maxReplyBytes = 256 << 20
 	// maxGetLength stays under what proxies allow for a request line.
 	maxGetLength = 6000

@@ -13,8 +13,8 @@ import (
 	"github.com/prometheus/common/model"
 )
 
-// maxKeptBytes bounds what a text is boiled down to. An organization of 500,000
-// instances comes to about 200 MB.
+// maxKeptBytes bounds what a text is boiled down to. It is well above what an
+// organization of 500,000 instances comes to.
 const maxKeptBytes = 512 << 20
 
 // collector works out from parsed text what the store's queries would answer.

@@ -91,16 +91,26 @@ func (v *view) readRunning(s *capacity.Snapshot) {
 func (v *view) countRunning(s *capacity.Snapshot) (sound bool) {
 	sound = len(v.samples[anonymous]) == 0
 	s.Running = slices.Grow(s.Running, len(v.samples[onDemand]))
+	// Many groups have few distinct values. Sharing them keeps what the engine reads in the processor's cache.
+	texts := map[string]string{}
+	get := func(group sample, l label) string {
+		text := group.labels.get(v.names[l])
+		if shared, seen := texts[text]; seen {
+			return shared
+		}
+		texts[text] = text
+		return text
+	}
 	for _, group := range v.samples[onDemand] {
 		count := capacity.InstanceCount{
-			Account: group.labels.get(v.names[account]), Zone: group.labels.get(v.names[zone]), InstanceType: group.labels.get(v.names[instanceType]),
+			Account: get(group, account), Zone: get(group, zone), InstanceType: get(group, instanceType),
 			Platform: capacity.UnknownPlatform, Tenancy: capacity.DefaultTenancy,
 		}
 		// What is missing or strange takes the value that uses the most RIs.
-		if p := capacity.Platform(strings.ToLower(group.labels.get(v.names[platform]))); p == capacity.Linux || p == capacity.Windows {
+		if p := capacity.Platform(strings.ToLower(get(group, platform))); p == capacity.Linux || p == capacity.Windows {
 			count.Platform = p
 		}
-		if t := capacity.Tenancy(group.labels.get(v.names[tenancy])); t == capacity.DedicatedTenancy || t == capacity.HostTenancy {
+		if t := capacity.Tenancy(get(group, tenancy)); t == capacity.DedicatedTenancy || t == capacity.HostTenancy {
 			count.Tenancy = t
 		}
 		var ok bool

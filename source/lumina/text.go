@@ -20,7 +20,7 @@ import (
 	"github.com/karve/karve/internal/textfile"
 )
 
-// An organization of 500,000 instances writes about 350 MB, or twice that in UTF-16.
+// An organization of 500,000 instances writes some 300 MB, or twice that in UTF-16.
 const (
 	maxTextBytes = 1 << 30
 	maxLineBytes = 1 << 20
