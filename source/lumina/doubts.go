@@ -15,7 +15,7 @@ import (
 type doubt string
 
 const (
-	ri = warning.AboutRIs
+	aboutRIs = warning.AboutRIs
 
 	partialAnswer  doubt = "the store gave a partial answer, so what it concerns is unknown; check the store's own backends"
 	noAge          doubt = "Lumina gives no age for some data of account %s, so the time of the scrape stands in and stale data would go unnoticed; export lumina_data_freshness_seconds, and remove any colon from the account's name"
@@ -32,17 +32,17 @@ const (
 	unlistedScope doubt = "the instances of account %s are missing from the metrics, wholly or in part, so it is not known whether RIs are in use; if this lasts, turn disableInstanceMetrics off and keep ec2_instance in the scrape"
 	badInstances  doubt = "some ec2_instance series lack a usable id, zone or type, so it is not known whether RIs are in use; keep Lumina's labels in the scrape"
 
-	noRISeries    doubt = ri + "Lumina says nothing of them, so they are unknown; check that it may list them, or supply an RI inventory"
-	badRIs        doubt = ri + "some ec2_reserved_instance series lack a usable value, type or region, so RIs are unknown; keep Lumina's labels in the scrape, or supply an RI inventory"
-	lowerBound    doubt = ri + "Lumina does not give the quantities of %s, so only the fewest possible are claimed; an RI inventory would settle it"
-	foreignZone   doubt = ri + "Lumina lists its default region's RIs under %s too, and cannot see the true ones there; those copies are left out, and an RI inventory would give the true ones"
-	unknownRegion doubt = ri + "Lumina lists its default region's RIs under every region, and it is not known where those of account %s are; give its defaultRegion as Options.DefaultRegion, or supply an RI inventory"
-	scrapedZone   doubt = ri + "the scrape attaches its own availability_zone, so regional RIs cannot be told from zonal ones in %s; rename that target label, or supply an RI inventory"
+	noRISeries    doubt = aboutRIs + "Lumina says nothing of them, so they are unknown; check that it may list them, or supply an RI inventory"
+	badRIs        doubt = aboutRIs + "some ec2_reserved_instance series lack a usable value, type or region, so RIs are unknown; keep Lumina's labels in the scrape, or supply an RI inventory"
+	lowerBound    doubt = aboutRIs + "Lumina does not give the quantities of %s, so only the fewest possible are claimed; an RI inventory would settle it"
+	foreignZone   doubt = aboutRIs + "Lumina lists its default region's RIs under %s too, and cannot see the true ones there; those copies are left out, and an RI inventory would give the true ones"
+	unknownRegion doubt = aboutRIs + "Lumina lists its default region's RIs under every region, and it is not known where those of account %s are; give its defaultRegion as Options.DefaultRegion, or supply an RI inventory"
+	scrapedZone   doubt = aboutRIs + "the scrape attaches its own availability_zone, so regional RIs cannot be told from zonal ones in %s; rename that target label, or supply an RI inventory"
 )
 
 var neverFetched = map[feed]doubt{
 	planFeed:     "Lumina has never listed the Savings Plans of account %s, so plans are unknown; mend its access, or name the account in IgnoreAccounts",
-	riFeed:       ri + "Lumina has never listed those of account %s, so they are unknown; mend its access, name the account in IgnoreAccounts, or supply an RI inventory",
+	riFeed:       aboutRIs + "Lumina has never listed those of account %s, so they are unknown; mend its access, name the account in IgnoreAccounts, or supply an RI inventory",
 	instanceFeed: "Lumina has never listed the instances of account %s, so usage is unknown; mend its access, scrape its leader, or name the account in IgnoreAccounts",
 }
 
