@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -21,15 +20,9 @@ import (
 	"sigs.k8s.io/karpenter/pkg/apis"
 	"sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
 
+	"github.com/karve/karve/internal/testutil"
 	"github.com/karve/karve/internal/testutil/apiserver"
 )
-
-func freeAddress(t *testing.T) string {
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
 
 func TestRolloutAndRemoval(t *testing.T) {
 	log.SetLogger(logr.Discard())
@@ -46,7 +39,7 @@ func TestRolloutAndRemoval(t *testing.T) {
 		return path
 	}
 	snapshot := write("snapshot.yaml", "savingsPlans: [{kind: compute, utilizationPercent: 80, remainingDollarsPerHour: 20}]\n")
-	metricsAddress, probeAddress := freeAddress(t), freeAddress(t)
+	metricsAddress, probeAddress := testutil.FreeAddress(t), testutil.FreeAddress(t)
 	s, err := parse([]string{"-kubeconfig", kubeconfig, "-file", snapshot, "-region", "us-west-2", "-mode-file", write("mode", "observe\n"),
 		"-size-nodepools", "-delete-with", "karve", "-interval", "50ms", "-metrics-address", metricsAddress, "-probe-address", probeAddress}, t.Output())
 	require.NoError(t, err)

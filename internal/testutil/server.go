@@ -3,7 +3,6 @@ package testutil
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -91,11 +90,7 @@ func newServer(tb testing.TB, interval time.Duration, targets []http.Handler) (s
 	static, err := json.Marshal(groups)
 	require.NoError(tb, err)
 
-	listener, err := new(net.ListenConfig).Listen(tb.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(tb, err)
-	address = listener.Addr().String()
-	require.NoError(tb, listener.Close())
-
+	address = FreeAddress(tb)
 	s = &Server{URL: "http://" + address, tb: tb, dir: tb.TempDir(), targets: len(targets)}
 	configPath = filepath.Join(s.dir, "scrape.yml")
 	config := fmt.Sprintf("global: {scrape_interval: %[1]v, scrape_timeout: %[1]v}\nscrape_configs: [{job_name: lumina, static_configs: %[2]s}]\n",

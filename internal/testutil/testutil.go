@@ -3,6 +3,9 @@
 package testutil
 
 import (
+	"fmt"
+	"math/rand/v2"
+	"net"
 	"os"
 	"os/exec"
 	"testing"
@@ -26,4 +29,19 @@ func LookPath(tb testing.TB, program, debianPackage string) string {
 		Missing(tb, program+" is not on PATH; on Debian or Ubuntu: apt-get install "+debianPackage)
 	}
 	return path
+}
+
+// FreeAddress returns a loopback address for another process to listen on. Its
+// port is below those that the system hands to connections, so that none takes
+// it before the process starts, or while it is stopped.
+func FreeAddress(tb testing.TB) string {
+	tb.Helper()
+	for range 100 {
+		address := fmt.Sprint("127.0.0.1:", 20000+rand.IntN(12000))
+		if listener, err := new(net.ListenConfig).Listen(tb.Context(), "tcp", address); err == nil && listener.Close() == nil {
+			return address
+		}
+	}
+	tb.Fatal("no loopback port is free")
+	return ""
 }

@@ -53,11 +53,7 @@ func tamper(store http.Handler, queries string, edit func(string) string) http.H
 	}
 }
 
-func closedAddress() string {
-	server := httptest.NewServer(nil)
-	server.Close()
-	return server.URL
-}
+func closedAddress(t *testing.T) string { return "http://" + testutil.FreeAddress(t) }
 
 func TestContract(t *testing.T) {
 	basic := sample(t, "a-basic")
@@ -66,7 +62,7 @@ func TestContract(t *testing.T) {
 			return fromStore(t, testutil.Serve(t, h), lumina.Options{})
 		}
 		sourcetest.Run(t, sourcetest.Suite{Working: at(mockOf(t, basic.drop("savings_plan_remaining_hours"))), Hanging: at(http.HandlerFunc(hang)), Failing: []sourcetest.Failure{
-			{Name: "down", Source: fromStore(t, closedAddress(), lumina.Options{}), Want: source.ErrUnavailable},
+			{Name: "down", Source: fromStore(t, closedAddress(t), lumina.Options{}), Want: source.ErrUnavailable},
 			{Name: "forbidden", Source: at(answer(http.StatusForbidden, "")), Want: source.ErrMisconfigured},
 			{Name: "no Lumina", Source: at(mockOf(t, "up 1\n")), Want: source.ErrNoData},
 			{Name: "not made by New", Source: new(lumina.Source), Want: source.ErrMisconfigured},
@@ -79,7 +75,7 @@ func TestContract(t *testing.T) {
 			return src
 		}
 		sourcetest.Run(t, sourcetest.Suite{Working: at(basic.save(t)), Hanging: at(testutil.Serve(t, http.HandlerFunc(hang))), Failing: []sourcetest.Failure{
-			{Name: "down", Source: at(closedAddress()), Want: source.ErrUnavailable},
+			{Name: "down", Source: at(closedAddress(t)), Want: source.ErrUnavailable},
 			{Name: "missing", Source: at("testdata/missing.prom"), Want: source.ErrMisconfigured},
 			{Name: "a folder", Source: at("testdata"), Want: source.ErrMisconfigured},
 			{Name: "empty", Source: at(text("").save(t)), Want: source.ErrNoData},
@@ -147,7 +143,7 @@ func TestFailures(t *testing.T) {
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			address := closedAddress()
+			address := closedAddress(t)
 			if test.store != nil {
 				address = testutil.Serve(t, test.store)
 			}
@@ -175,7 +171,7 @@ func TestASlowStoreTimesOut(t *testing.T) {
 }
 
 func TestAnUntrustedCertificateIsAMisconfiguration(t *testing.T) {
-	address, _ := behindGateway(t, closedAddress())
+	address, _ := behindGateway(t, closedAddress(t))
 	_, err := fromStore(t, address, lumina.Options{}).Snapshot(t.Context())
 	require.ErrorIs(t, err, source.ErrMisconfigured)
 	require.ErrorContains(t, err, "certificate")

@@ -37,6 +37,29 @@ type Server struct {
 // directory KUBEBUILDER_ASSETS, it calls [testutil.Missing].
 func Start(tb testing.TB, crds ...*apiextensionsv1.CustomResourceDefinition) *Server {
 	tb.Helper()
+	var env *envtest.Environment
+	var config *rest.Config
+	var err error
+	// Another test's connection can take a port after envtest has chosen it, and
+	// envtest's own retries keep that port.
+	for attempt := 1; config == nil; attempt++ {
+		env = newEnvironment(tb)
+		if config, err = env.Start(); err != nil {
+			config, _ = nil, env.Stop() // One of the two programs may be up.
+			require.Less(tb, attempt, 4, "starting the API server: %v", err)
+		}
+	}
+	tb.Cleanup(func() { require.NoError(tb, env.Stop(), "stopping the API server") })
+
+	s := &Server{Config: config, env: env}
+	s.Install(tb, crds...)
+	s.Client, err = client.NewWithWatch(config, client.Options{})
+	require.NoError(tb, err)
+	return s
+}
+
+func newEnvironment(tb testing.TB) *envtest.Environment {
+	tb.Helper()
 	env := &envtest.Environment{
 		// If nil, USE_EXISTING_CLUSTER would point the test at the user's cluster.
 		UseExistingCluster:       new(false),
@@ -48,19 +71,7 @@ func Start(tb testing.TB, crds ...*apiextensionsv1.CustomResourceDefinition) *Se
 	server.Path = program(tb, "kube-apiserver")
 	// Some distributions turn this on, and it asks more of a user who sets owner references.
 	server.Configure().Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
-
-	config, err := env.Start()
-	if err != nil {
-		_ = env.Stop() // One of the two programs may be up.
-		tb.Fatalf("starting the API server: %v", err)
-	}
-	tb.Cleanup(func() { require.NoError(tb, env.Stop(), "stopping the API server") })
-
-	s := &Server{Config: config, env: env}
-	s.Install(tb, crds...)
-	s.Client, err = client.NewWithWatch(config, client.Options{})
-	require.NoError(tb, err)
-	return s
+	return env
 }
 
 // Install adds CRDs and waits until they are served.
