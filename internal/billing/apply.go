@@ -1,7 +1,6 @@
 package billing
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/karve/karve/capacity"
@@ -83,9 +82,7 @@ func demandFor(pools []*Pool, running []capacity.InstanceCount) map[string][]*ty
 		}
 	}
 	for _, types := range fleet {
-		slices.SortFunc(types, func(a, b *typeDemand) int {
-			return cmp.Or(cmp.Compare(a.weight, b.weight), cmp.Compare(a.name, b.name))
-		})
+		slices.SortFunc(types, func(a, b *typeDemand) int { return CompareSizes(a.name, b.name) })
 	}
 	return fleet
 }

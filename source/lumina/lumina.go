@@ -97,15 +97,18 @@ func (s *Source) snapshot(ctx context.Context) (capacity.Snapshot, error) {
 	if err != nil {
 		return capacity.Snapshot{}, err
 	}
-	if err := r.finish(ctx, v.chooseListings().filter); err != nil {
+	listings := v.chooseListings()
+	if err := r.finish(ctx, listings.filter); err != nil {
 		return capacity.Snapshot{}, err
 	}
+	// A census that finish filled in changes what the other series mean.
 	if len(r.samples[census]) != len(v.series[census]) {
 		if v, err = newView(s.settings, r); err != nil {
 			return capacity.Snapshot{}, err
 		}
+		listings = v.chooseListings()
 	}
-	return v.snapshot(), nil
+	return v.snapshot(listings), nil
 }
 
 // parseAddress never repeats the address in an error: it may hold a password.

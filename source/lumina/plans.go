@@ -35,6 +35,8 @@ var planKinds = map[string]capacity.Kind{
 	"compute": capacity.ComputeSavingsPlan, "ec2_instance": capacity.EC2InstanceSavingsPlan, "ec2instance": capacity.EC2InstanceSavingsPlan,
 }
 
+func kindOf(typeLabel string) capacity.Kind { return planKinds[strings.ToLower(typeLabel)] }
+
 func (v *view) readPlans(s *capacity.Snapshot) {
 	inventory := v.asOf(planFeed, v.health[planFeed])
 	if !inventory.any {
@@ -43,8 +45,9 @@ func (v *view) readPlans(s *capacity.Snapshot) {
 	var plans []*plan
 	coversEC2 := false
 	for _, p := range v.joinPlans() {
-		p.Kind = planKinds[strings.ToLower(p.typeLabel)]
-		if coversEC2 = coversEC2 || p.Kind != ""; p.Kind == capacity.ComputeSavingsPlan {
+		p.Kind = kindOf(p.typeLabel)
+		coversEC2 = coversEC2 || p.Kind != ""
+		if p.Kind == capacity.ComputeSavingsPlan {
 			p.Region, p.Family = "", ""
 		}
 		switch {
@@ -108,7 +111,7 @@ func planID(s *series) string {
 		return s.own[planARN]
 	}
 	parts := []string{s.own[account], cmp.Or(s.own[planType], "untyped"), s.own[family], s.own[region]}
-	if planKinds[strings.ToLower(s.own[planType])] == capacity.ComputeSavingsPlan {
+	if kindOf(s.own[planType]) == capacity.ComputeSavingsPlan {
 		parts = parts[:2]
 	}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "/")

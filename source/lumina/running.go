@@ -59,8 +59,7 @@ func (v *view) chooseListings() listings {
 	return l
 }
 
-func (v *view) readRunning(s *capacity.Snapshot) {
-	l := v.chooseListings()
+func (v *view) readRunning(s *capacity.Snapshot, l listings) {
 	s.RunningRegion = v.Region
 	asOf := v.asOf(instanceFeed, l.whole)
 	sound := v.countRunning(s)

@@ -54,11 +54,11 @@ func newView(s *settings, r *reading) (*view, error) {
 	return nil, fmt.Errorf("%w: no Lumina series found, such as %s or %s; %s", source.ErrNoData, metricNames[age], metricNames[planUtilization], advice)
 }
 
-func (v *view) snapshot() capacity.Snapshot {
+func (v *view) snapshot(l listings) capacity.Snapshot {
 	var s capacity.Snapshot
 	v.readPlans(&s)
 	v.readReserved(&s)
-	v.readRunning(&s)
+	v.readRunning(&s, l)
 	s.Warnings = v.doubts.warnings()
 	return s
 }
